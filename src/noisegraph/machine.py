@@ -1,5 +1,7 @@
-"""How much memory this process may still use."""
+"""What this process may use of the machine: its GPUs and its memory."""
 
+import re
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,6 +18,25 @@ _CGROUPS = {
         ("total_active_file", "total_inactive_file"),
     ),
 }
+
+
+def gpu_count() -> int:
+    """How many GPUs PyTorch can compute on. It is 0 if those that it sees have a driver or a design that is too old.
+
+    Where a GPU is visible, this starts its driver, which a process forked later then cannot use. So do not ask
+    on behalf of a run with `device: cpu`.
+    """
+    if not (visible := torch.cuda.device_count()):
+        return 0
+    with warnings.catch_warnings(action="ignore"):  # PyTorch would repeat its complaint in every worker.
+        return visible if torch.cuda.is_available() and _has_kernels(visible) else 0
+
+
+def _has_kernels(gpus: int) -> bool:
+    """A CUDA build of PyTorch calls a GPU available even if it is older than all that the build was compiled for."""
+    built = [int(re.sub(r"\D", "", name)) for name in torch.cuda.get_arch_list()] if torch.version.cuda else []
+    capabilities = map(torch.cuda.get_device_capability, range(gpus))
+    return not built or any(10 * major + minor >= min(built) for major, minor in capabilities)
 
 
 def available_memory(device: torch.device | None = None) -> int:

@@ -12,7 +12,7 @@ from noisegraph.backbones.backbone import MOST_NODES_IF_QUADRATIC, Footprint
 from noisegraph.config import Spec
 from noisegraph.datasets import Dataset, make_split
 from noisegraph.errors import InputError
-from noisegraph.machine import available_memory
+from noisegraph.machine import available_memory, gpu_count
 
 _PROCESS = 350e6  # Python with PyTorch loaded.
 _CERTAIN = 0.5  # A job is refused only if this share of its estimate does not fit, as the estimate may be high.
@@ -68,7 +68,7 @@ def check_fits(spec: Spec, dataset: Dataset) -> None:
     """Refuse a run that certainly does not fit in memory, or whose attention would never end."""
     if spec.component("backbone").traits["quadratic"]:
         _check_pairs(spec, dataset)
-    on_gpu = spec.options.device != "cpu" and torch.cuda.device_count() > 0
+    on_gpu = spec.options.device != "cpu" and gpu_count() > 0
     need, remedy = max(_needs(spec, dataset, on_gpu))
     if need < _TRIVIAL:
         return

@@ -16,13 +16,19 @@ import torch
 from threadpoolctl import ThreadpoolController
 
 from noisegraph.errors import InputError
+from noisegraph.machine import gpu_count
 
 log = logging.getLogger(__name__)
 
 
 def choose_device(name: str | None) -> torch.device:
-    if name == "cpu" or not (available := torch.cuda.device_count()):
-        if name not in (None, "cpu"):
+    if name == "cpu" or not (available := gpu_count()):
+        if name != "cpu" and torch.cuda.device_count():
+            log.warning(
+                "PyTorch sees a GPU but cannot use it, so the CPU is used. "
+                "Update the driver, or install a build of PyTorch that supports this driver and GPU."
+            )
+        elif name not in (None, "cpu"):
             log.warning("device is %s, but PyTorch finds no GPU, so the CPU is used.", name)
         return torch.device("cpu")
     index = torch.device(name or "cuda").index

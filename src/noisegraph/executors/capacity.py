@@ -44,4 +44,4 @@ class Capacity:
 def _gpus(spec: Spec) -> list[int]:
     """The GPUs that a cell may use."""
     device = torch.device(spec.options.device or "cuda")
-    return [gpu for gpu in range(torch.cuda.device_count()) if device.type == "cuda" and device.index in (None, gpu)]
+    return [gpu for gpu in range(machine.gpu_count() if device.type == "cuda" else 0) if device.index in (None, gpu)]
