@@ -91,3 +91,15 @@ def test_the_name_of_a_benchmark_is_only_a_name(config, name):
 def test_mistakes_in_the_block(config, dataset, message):
     with pytest.raises(InputError, match=message):
         load_config(config(**dataset))
+
+
+def test_notices_outlast_the_first_parse_and_a_move(files, config, tmp_path_factory, monkeypatch, caplog):
+    files.write("nodes.csv", files.with_column("height", ["tall", *(150.5 + i for i in range(39))]))
+    path, notice = config(**TABLES), "nodes.csv, line 2: in 'height', 'tall' is no number, and counts as blank."
+    moved = shutil.copytree(files.folder, tmp_path_factory.mktemp("elsewhere") / "graph") / path.name
+    for where in (path, path, moved):
+        caplog.clear()
+        dataset = dataset_for(load_config(where)[0])
+        assert caplog.messages.count(notice) == 1
+        assert dataset.notices == (notice,)
+        monkeypatch.setattr(reading, "read_graph", never)

@@ -1,5 +1,6 @@
 """`noisegraph.audit`."""
 
+import logging
 import os
 from collections.abc import Sequence
 from numbers import Integral
@@ -16,6 +17,8 @@ from noisegraph.errors import InputError
 from noisegraph.reading import Request, read_graph
 from noisegraph.runtime import choose_device, computing, seeded
 from noisegraph.sweep import warn_about
+
+log = logging.getLogger(__name__)
 
 
 def audit(
@@ -56,6 +59,8 @@ def audit(
     device = choose_device(spec.options.device)
     with computing(threads), seeded(spec.options.seed, device):
         graph = read_graph(request)
+        for notice in graph.notices:
+            log.warning("%s", notice)
         findings = conclude(graph, judge(graph, spec, device))
     result = Audit(findings, spec.training.method, spec.options.seed, [file.resolve() for file in request.files])
     if output is not None:

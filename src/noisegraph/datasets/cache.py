@@ -19,7 +19,7 @@ from noisegraph.files import cache_folder, write_atomically
 
 log = logging.getLogger(__name__)
 
-VERSION = 4  # raise it whenever the stored form, or the output of a reader, of `reading` or of csbm, changes
+VERSION = 5  # raise it whenever the stored form, or the output of a reader, of `reading` or of csbm, changes
 
 MOST_BYTES = 5 * 10**9
 _IN_USE = 24 * 3600  # seconds; on a network file system, deleting a file crashes the processes that have mapped it
@@ -98,7 +98,7 @@ def _write(entry: Path, dataset: Dataset) -> None:
     """The seal goes last, so an entry that was cut short is never read."""
     shutil.rmtree(entry, ignore_errors=True)
     entry.mkdir(exist_ok=True)
-    header = {key: getattr(dataset, key) for key in ("num_classes", "normalized", "digest", "fillers")}
+    header = {key: getattr(dataset, key) for key in ("num_classes", "normalized", "digest", "fillers", "notices")}
     try:
         for name, array in named_arrays(dataset.features, dataset.edge_index, dataset.labels, dataset.split).items():
             np.save(entry / f"{name}.npy", array)
@@ -121,8 +121,9 @@ def _read(entry: Path) -> Dataset | None:
         return None
     with suppress(OSError):  # a read-only cache still serves
         os.utime(entry)  # the time of its last use, for `_evict`
-    shape, fillers = tuple(header.pop("shape")), tuple(header.pop("fillers"))
+    header = {key: tuple(value) if isinstance(value, list) else value for key, value in header.items()}
+    shape = header.pop("shape")
     if "indptr" in arrays:
         arrays["features"] = csr_array((arrays["data"], arrays["indices"], arrays["indptr"]), shape=shape)
     split = Split(*(arrays[part] for part in Split._fields)) if "train" in arrays else None
-    return Dataset(arrays["features"], arrays["edge_index"], arrays["labels"], split=split, fillers=fillers, **header)
+    return Dataset(arrays["features"], arrays["edge_index"], arrays["labels"], split=split, **header)

@@ -28,6 +28,7 @@ class Dataset:
         digest: Changes whenever the content does.
         fillers: Nodes that only pad a gap in the ids and have a made-up label, as 15 of Citeseer's do.
             They belong in no drawn split and no audit.
+        notices: What the graph's owner should know about how it was read, such as a column that was left out.
     """
 
     features: np.ndarray | csr_array
@@ -38,3 +39,4 @@ class Dataset:
     normalized: bool
     digest: str
     fillers: tuple[int, ...] = ()
+    notices: tuple[str, ...] = ()

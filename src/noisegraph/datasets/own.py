@@ -1,6 +1,7 @@
 """A user's own graph as a dataset, be it in files or in memory."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,9 @@ def files_digest(config: DatasetConfig) -> str:
 
 def from_files(config: DatasetConfig) -> Dataset:
     options = [getattr(config, key) for key in (*COLUMN_KEYS, "normalize", "split_index")]
-    return cached("own", [files_digest(config), *options, config.split is None], lambda: _read(config.path, config))
+    names = [Path(path).name for path in config.files.values()]  # The notices quote them.
+    inputs = [files_digest(config), *options, config.split is None, names]
+    return _announced(cached("own", inputs, lambda: _read(config.path, config)))
 
 
 def from_memory(data: Any, config: DatasetConfig) -> Dataset:
@@ -38,7 +41,7 @@ def from_memory(data: Any, config: DatasetConfig) -> Dataset:
         raise InputError(f"The graph is given twice, as data= and as dataset.{min(config.files)}. Leave one out.")
     request = Request(data)
     if request.tabular or request.files:
-        return _read(data, config)
+        return _announced(_read(data, config))
     if keys := [key for key in COLUMN_KEYS if getattr(config, key)]:
         raise InputError(f"dataset.{keys[0]} names a column, but data= is a {type(data).__name__}. Leave it out.")
     return from_data(data, config)
@@ -52,4 +55,13 @@ def _read(data: Any, config: DatasetConfig) -> Dataset:
     log.info("Read %s: %s", config.name, "\n".join(graph.account()))
     masks = graph.masks if config.split is None else ()
     raw = RawGraph(graph.features, graph.edge_index, graph.labels.codes, masks, len(graph.labels.classes))
-    return assemble_own(raw, config)
+    notices = list(graph.notices)
+    for path in map(Path, config.files.values()):  # Notices are cached and stored, and the files may move.
+        notices = [notice.replace(str(path), path.name) for notice in notices]
+    return replace(assemble_own(raw, config), notices=tuple(notices))
+
+
+def _announced(dataset: Dataset) -> Dataset:
+    for notice in dataset.notices:
+        log.warning("%s", notice)
+    return dataset

@@ -1,6 +1,5 @@
 """A user's graph, from whatever form it comes in."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -19,8 +18,6 @@ from noisegraph.reading.objects import Role
 from noisegraph.reading.request import Request
 from noisegraph.reading.sources import read_table
 from noisegraph.reading.table import Table
-
-log = logging.getLogger(__name__)
 
 _STRUCTURAL = ("end of an edge", "id", "label", "split", "ignored", "not used")
 _NAMES = ("name", "title", "text", "description")
@@ -67,23 +64,17 @@ class UserGraph:
 
 
 def read_graph(request: Request) -> UserGraph:
-    """Read a graph, and log what its owner should know about that.
+    """Read a graph. The caller shows its `notices` to the user.
 
     Raises:
         InputError: Naming the file, the line, the value and the fix.
     """
     request, notices = request.spelt_out(), list[str]()
     if request.data is None:
-        graph = _from_tables(request, notices)
-    elif request.edges is not None or request.nodes is not None:
+        return _from_tables(request, notices)
+    if request.edges is not None or request.nodes is not None:
         raise InputError("The graph is given twice. Give either the whole of it, or its edges and its nodes.")
-    elif request.tabular:
-        graph = _from_networkx(request, notices)
-    else:
-        graph = _from_arrays(request, notices)
-    for notice in graph.notices:
-        log.warning("%s", notice)
-    return graph
+    return _from_networkx(request, notices) if request.tabular else _from_arrays(request, notices)
 
 
 def _from_tables(request: Request, notices: list[str]) -> UserGraph:
