@@ -62,3 +62,36 @@ def test_a_notebook_shows_the_page(visit, found, tmp_path):
     frame = visit(tmp_path / "cell.html").frames[1]
     frame.wait_for_selector("article:visible figure svg")
     assert frame.inner_text("h1").startswith(NAME)
+    frame.select_option("[name=dataset]", "cora")
+    assert in_view(frame) == "cora, gcn, clean labels"
+
+
+def in_view(page):
+    """The setting that the filters name, once it is the one whose tables are shown."""
+    page.wait_for_function("""() => document.querySelector("article:not([hidden]) h2").textContent
+        === [...new FormData(document.getElementById("filters")).values()].filter(Boolean).join(", ")""")
+    return page.locator("article:visible h2").first.text_content()
+
+
+def test_the_address_keeps_the_choice(browser, path, tmp_path):
+    (elsewhere := tmp_path / "elsewhere.html").write_text("<p>Another page")
+    opening, noisy, clean = f"{NAME}, gcn, 10% pair noise", "cora, gcn, 30% uniform noise", "cora, gcn, clean labels"
+    with browser.new_context(offline=True) as context:
+        page = context.new_page()
+        page.goto(path.as_uri())
+        assert in_view(page) == opening
+        page.select_option("[name=dataset]", "cora")
+        page.select_option("[name=noise]", "30% uniform noise")
+        page.goto(elsewhere.as_uri())
+        steps = [(page.go_back, noisy), (page.reload, noisy), (page.go_back, clean), (page.go_back, opening)]
+        for step, title in [*steps, (page.go_forward, clean), (page.go_forward, noisy)]:
+            step()
+            page.locator("article:visible h2").get_by_text(title).wait_for()
+            assert in_view(page) == title
+
+        links = {page.url: noisy, f"{path.as_uri()}#dataset=gone&noise=%": opening}
+        page.select_option("[name=dataset]", NAME)
+        for link, title in (links | {page.url: opening}).items():
+            shared = context.new_page()
+            shared.goto(link)
+            assert in_view(shared) == title

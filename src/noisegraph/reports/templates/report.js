@@ -1,6 +1,10 @@
 // The filters choose one setting. Each offers only the values that exist beside the choices before it.
+// The address holds the choice, so that Back, Forward, a reload and a shared link all show the same setting.
 const choices = JSON.parse(document.getElementById("choices").textContent);
-const selects = [...document.querySelectorAll("#filters select")];
+const filters = document.getElementById("filters");
+const selects = [...filters.querySelectorAll("select")];
+// Noisy labels are the subject, so the page opens on them if there are any.
+const opening = choices.find((choice) => choice.noise !== "clean labels") ?? choices[0];
 
 function show(wanted) {
   let left = choices;
@@ -17,9 +21,14 @@ function show(wanted) {
   }
 }
 
-document.getElementById("filters").addEventListener("change", ({ currentTarget }) => {
-  show(Object.fromEntries(new FormData(currentTarget)));
-});
+function showAddress() {
+  show({ ...opening, ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))) });
+}
 
-// Noisy labels are the subject, so the page opens on them if there are any.
-show(choices.find((choice) => choice.noise !== "clean labels") ?? choices[0]);
+filters.addEventListener("change", () => {
+  show(Object.fromEntries(new FormData(filters)));
+  // A notebook's frame has no address of its own.
+  if (location.protocol !== "about:") location.hash = new URLSearchParams(new FormData(filters));
+});
+addEventListener("hashchange", showAddress);
+showAddress();
