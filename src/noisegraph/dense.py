@@ -1,10 +1,12 @@
 """Dense operations that equal PyTorch's own, in forms that are faster on a CPU."""
 
 import platform
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.random.bit_generator import ISeedSequence
 from torch import Tensor, nn
 
 _ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
@@ -91,40 +93,61 @@ def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
     return label_losses(logits, labels).mean()
 
 
-class Dropout(nn.Module):
-    """Dropout whose masks are built from raw random bits, 64 at a time.
+class Dropout(nn.Dropout):
+    """`nn.Dropout` whose masks on a CPU are built from raw random bits, 64 at a time.
 
-    The rate is rounded to a multiple of 2⁻¹⁶. The bits come from a generator of the module's own,
-    seeded from PyTorch's when the module is built.
+    Each call seeds those bits from PyTorch's global generator, so `torch.manual_seed` and
+    `torch.utils.checkpoint` repeat a mask. The chance to drop an entry is within 2⁻¹⁶ of `p`.
     """
 
-    def __init__(self, p: float) -> None:
-        super().__init__()
-        self.p = p
-        kept = max(1, round((1 - p) * 2**16))
-        self.digits = "" if kept == 2**16 else f"{kept:016b}".rstrip("0")
-        self.bits = np.random.SFC64(int(torch.randint(2**62, ())))
-        every_byte = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
-        self.masks = every_byte * np.float32(2**16 / kept)
+    def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
+        super().__init__(p, inplace)
+        torch.randint(2**62, ())  # The initial weights that a seed gives, and so stored results, rest on this draw.
 
     @property
     def active(self) -> bool:
-        return self.training and bool(self.digits)
+        return self.training and self.p != 0
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, input: Tensor) -> Tensor:
         if not self.active:
-            return x
-        if not x.is_cpu:
-            return nn.functional.dropout(x, self.p)
-        return x * self.mask(x.shape, self.bits)
+            return input
+        if not input.is_cpu or self.inplace:
+            return super().forward(input)
+        return input * dropout_mask(input, self.p, random_bits())
 
-    def mask(self, shape: torch.Size, bits: np.random.SFC64) -> Tensor:
-        """0 for each entry to drop and 1/(1 − p) for the rest. The same state of `bits` gives the same mask."""
-        # Read the binary digits of the chance to keep from the last: OR with a fair coin turns a chance
-        # q into (1 + q)/2, and AND turns it into q/2. So a rate of 0.5 costs one bit an entry.
-        coins = bits.random_raw((len(self.digits), shape.numel() // 64 + 1))
-        keep = coins[-1]
-        for digit, coin in zip(self.digits[-2::-1], coins, strict=False):
-            (np.bitwise_or if digit == "1" else np.bitwise_and)(keep, coin, out=keep)
-        mask = self.masks.take(keep.view(np.uint8), axis=0).ravel()[: shape.numel()]
-        return torch.from_numpy(mask.reshape(shape))
+
+class _GlobalSeed(ISeedSequence):
+    """Takes a NumPy generator's seed from PyTorch's, which is several times faster than hashing an integer."""
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> np.ndarray:
+        return torch.empty(n_words, dtype=torch.int64, device="cpu").random_().numpy().astype(dtype)
+
+
+def random_bits() -> np.random.SFC64:
+    """A fast source of bits that depends only on the state of PyTorch's global generator, which it advances."""
+    return np.random.SFC64(_GlobalSeed())  # type: ignore[arg-type]
+
+
+def dropout_mask(like: Tensor, p: float, bits: np.random.SFC64) -> Tensor:
+    """0 for each entry to drop and 1/(1 − p) for the rest. The same state of `bits` gives the same mask."""
+    digits, masks = _mask_tables(p, like.dtype == torch.float64)
+    # Read the binary digits of the chance to keep from the last: OR with a fair coin turns a chance
+    # q into (1 + q)/2, and AND turns it into q/2. So a rate of 0.5 costs one bit an entry.
+    coins = bits.random_raw((len(digits), like.numel() // 64 + 1))
+    keep = coins[-1]
+    for digit, coin in zip(digits[-2::-1], coins, strict=False):
+        (np.bitwise_or if digit == "1" else np.bitwise_and)(keep, coin, out=keep)
+    mask = masks.take(keep.view(np.uint8), axis=0).ravel()[: like.numel()]
+    return torch.from_numpy(mask.reshape(like.shape)).to(like.dtype)
+
+
+@lru_cache(maxsize=16)
+def _mask_tables(p: float, double: bool) -> tuple[str, np.ndarray]:
+    """The binary digits of the chance to keep an entry, and the eight entries of a mask that each byte stands for."""
+    if not 0 <= p <= 1:
+        raise ValueError(f"The dropout rate p must be between 0 and 1, but it is {p}.")
+    places = 16 if p < 0.9 else 32  # A small chance to keep needs more digits to be as exact.
+    kept = min(max(1, round((1 - p) * 2**places)), 2**places - 1)
+    every_byte = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
+    scale = (np.float64 if double else np.float32)(0 if p == 1 else 1 / (1 - p))
+    return f"{kept:0{places}b}".rstrip("0"), every_byte * scale

@@ -1,5 +1,3 @@
-import copy
-
 import pytest
 import torch
 from torch.profiler import ProfilerActivity, profile
@@ -7,7 +5,7 @@ from torch.profiler import ProfilerActivity, profile
 from noisegraph import flops
 from noisegraph.backbones import global_attention
 from noisegraph.backbones.global_attention import GlobalAttention, blockwise, fused
-from noisegraph.dense import Dropout
+from noisegraph.dense import Dropout, dropout_mask, random_bits
 
 
 @pytest.mark.parametrize("rate", [0.5, 0.3])
@@ -15,8 +13,9 @@ def test_blocks_with_dropout_equal_one_matrix_with_the_same_masks(rate, monkeypa
     monkeypatch.setattr(global_attention, "_BLOCK", 20 * 50)
     torch.manual_seed(0)
     layer, x = GlobalAttention(6, 2, rate).double(), torch.randn(50, 6, dtype=torch.float64, requires_grad=True)
-    bits = copy.deepcopy(layer.dropout.bits)
-    masks = [layer.dropout.mask(torch.Size([rows, 50]), bits) for _ in range(2) for rows in (20, 20, 10)]
+    with torch.random.fork_rng([]):
+        bits = random_bits()
+    masks = [dropout_mask(x.new_empty(rows, 50), rate, bits) for _ in range(2) for rows in (20, 20, 10)]
     query, key, value = layer.inward(x).view(50, 3, 2, 3).permute(1, 2, 0, 3)
     attention = (query @ key.mT / 3**0.5).softmax(2) * torch.cat(masks).view(2, 50, 50)
     expected = layer.outward((attention @ value).transpose(0, 1).flatten(1))

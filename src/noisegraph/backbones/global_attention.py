@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from noisegraph import flops
 from noisegraph.backbones.layers import Linear, glorot
-from noisegraph.dense import Dropout
+from noisegraph.dense import Dropout, dropout_mask, random_bits
 
 _BLOCK = 1 << 17  # Scores held at a time. A few blocks of this size fit in a core's cache.
 
@@ -32,20 +32,24 @@ class GlobalAttention(nn.Module):
         return self.outward(attend(parts, self.dropout).flatten(0, 1).T.contiguous())
 
 
-def fused(parts: Tensor, dropout: Dropout) -> Tensor:
+def fused(parts: Tensor, dropout: nn.Dropout) -> Tensor:
     """dropout(softmax(Q·Kᵀ/√d))·V in PyTorch's kernel. `parts` is 3 × heads × d × N, and the result heads × d × N."""
     width = parts.shape[2]
     flops.add(_score_flops(parts) * (6 if parts.requires_grad else 2))
     query, key, value = F.pad(parts.mT, (0, -width % 8)).contiguous()[:, None]  # The kernel needs aligned rows.
-    out = F.scaled_dot_product_attention(query, key, value, dropout_p=dropout.p * dropout.active, scale=width**-0.5)
+    out = F.scaled_dot_product_attention(query, key, value, dropout_p=_rate(dropout), scale=width**-0.5)
     return out[0, ..., :width].mT
 
 
-def blockwise(parts: Tensor, dropout: Dropout) -> Tensor:
+def blockwise(parts: Tensor, dropout: nn.Dropout) -> Tensor:
     """The same in blocks. On a CPU, PyTorch's kernel is slower, and with dropout holds N×N values for each head."""
     flops.add(-_score_flops(parts) * parts.requires_grad)  # Computing the scores again is no part of the model.
     query, key, value = parts
-    return _BlockAttention.apply(query * parts.shape[2] ** -0.5, key, value, dropout)
+    return _BlockAttention.apply(query * parts.shape[2] ** -0.5, key, value, _rate(dropout))
+
+
+def _rate(dropout: nn.Dropout) -> float:
+    return dropout.p if dropout.training else 0
 
 
 def _score_flops(parts: Tensor) -> int:
@@ -57,12 +61,13 @@ class _BlockAttention(torch.autograd.Function):
     """The backward pass makes each block and its mask again. Nodes are columns, so that no product is narrow."""
 
     @staticmethod
-    def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor, dropout: Dropout) -> Tensor:
-        ctx.dropout, ctx.bits = dropout, copy.deepcopy(dropout.bits) if dropout.active else None
+    def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor, rate: float) -> Tensor:
+        bits = random_bits() if rate else None
+        ctx.rate, ctx.bits = rate, copy.deepcopy(bits)
         out = torch.empty_like(query)
         for head, block, attention in _blocks(query, key):
-            if dropout.active:
-                attention.mul_(dropout.mask(attention.shape, dropout.bits))
+            if bits is not None:
+                attention.mul_(dropout_mask(attention, rate, bits))
             out[block] = value[head] @ attention.T
         ctx.save_for_backward(query, key, value, out)
         return out
@@ -73,7 +78,7 @@ class _BlockAttention(torch.autograd.Function):
         expected = (grad * out).sum(1, keepdim=True)
         grad_query, grad_key, grad_value = (torch.zeros_like(part) for part in (query, key, value))
         for head, block, attention in _blocks(query, key):
-            kept = attention if bits is None else attention * ctx.dropout.mask(attention.shape, bits)
+            kept = attention if bits is None else attention * dropout_mask(attention, ctx.rate, bits)
             grad_value[head].addmm_(grad[block], kept)
             grad_scores = (grad[block].T @ value[head]).mul_(kept).addcmul_(attention, expected[block].T, value=-1)
             grad_query[block] = key[head] @ grad_scores.T
