@@ -13,6 +13,7 @@ import pytest
 import torch
 from support import DATA, needs_data
 
+from noisegraph import __version__
 from noisegraph.datasets import DatasetConfig, load
 from noisegraph.errors import InputError
 from noisegraph.registry import lookup
@@ -116,6 +117,20 @@ def test_a_bad_download_keeps_nothing_and_the_next_one_works(name, fault, publis
     upstream.cut = False
     publish(name)
     assert load_from(root, name).num_classes == 3
+
+
+def test_a_server_that_refuses_the_default_agent_of_requests_serves_us(publish, upstream, root, monkeypatch):
+    handler, agents = upstream.RequestHandlerClass, []
+    serve = handler.do_GET
+
+    def serve_named_programs(request):
+        agents.append(request.headers["User-Agent"])
+        request.send_error(403) if "python-requests" in agents[-1] else serve(request)
+
+    monkeypatch.setattr(handler, "do_GET", serve_named_programs)
+    publish("web-fraud")
+    assert load_from(root, "web-fraud").num_classes == 3
+    assert agents == [f"noisegraph/{__version__}"]
 
 
 def test_a_well_formed_file_with_the_wrong_checksum_is_refused(publish, root, tmp_path):

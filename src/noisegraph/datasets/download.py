@@ -10,9 +10,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from noisegraph._version import __version__
 from noisegraph.datasets.checksums import SHA256
 from noisegraph.errors import InputError
 from noisegraph.files import cache_folder
+from noisegraph.processes.locks import locked
 
 log = logging.getLogger(__name__)
 
@@ -51,13 +53,10 @@ def raw_folder(name: str, family: str, source: Source, root: Path, check: Callab
 
     if found := find():
         return found
-    from filelock import FileLock
-
     base = root if _writable(root) and _writable(root / name) else spare
     draft = base / f".{name}.part"
     try:
-        base.mkdir(parents=True, exist_ok=True)
-        with FileLock(base / f".{name}.lock"):
+        with locked(base / f".{name}.lock"):
             if found := find():
                 return found
             log.info("Downloading %s from %s to %s", name, source.url, base / name)
@@ -102,8 +101,9 @@ def _fetch(url: str, path: Path, sha256: str | None) -> None:
     import pooch
     import requests
 
+    headers = {"User-Agent": f"noisegraph/{__version__}"}  # Zenodo refuses the name that requests gives itself.
     try:
-        pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), chunk_size=2**16)(url, path, None)
+        pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), chunk_size=2**16, headers=headers)(url, path, None)
     except (requests.ConnectionError, requests.Timeout) as error:
         raise InputError(f"the server could not be reached ({type(error).__name__})") from error
     except requests.exceptions.ChunkedEncodingError as error:

@@ -1,34 +1,28 @@
-"""Sharing a results folder between sweeps. Whoever holds a run's lock is the only one to do and store it.
-
-The operating system holds the locks, so those of a killed sweep are free at once.
-"""
+"""Sharing a results folder between sweeps. Whoever holds a run's lock is the only one to do and store it."""
 
 import re
 import time
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock, Timeout
+from noisegraph.processes.locks import locked
 
 _DRAFT_SECONDS = 600  # No write takes this long, so an older draft is that of a killed process.
 
 
-def claim(cell: Path, run_id: int) -> BaseFileLock | None:
-    """The lock of a run, or None if another sweep has it."""
-    lock = FileLock(cell / f".run_{run_id}.lock", blocking=False)
+def claim(cell: Path, run_id: int) -> ExitStack | None:
+    """The lock of a run, to be passed to `release`, or None if another sweep has it."""
+    lock = ExitStack()
     try:
-        lock.acquire()
-    except Timeout:
+        lock.enter_context(locked(cell / f".run_{run_id}.lock", timeout=0))
+    except TimeoutError:
         return None
     return lock
 
 
-def release(lock: BaseFileLock) -> None:
-    # The file goes first. A sweep that had opened it finds that it has no name, and tries again.
-    with suppress(OSError):
-        Path(lock.lock_file).unlink()
-    lock.release()
+def release(lock: ExitStack) -> None:
+    lock.close()
 
 
 def tidy(cell: Path, names: Iterable[str]) -> None:
