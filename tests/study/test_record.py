@@ -125,7 +125,7 @@ def test_forged_predictions_fail_only_a_replay(record):
         (lambda log, run: [*log, *run], "only notes and redactions may follow"),
         (lambda log, run: [*log[:-1], log[1] | {"type": "cap"}, log[-1]], "had not been reached"),
         (lambda log, run: [*log, log[1] | {"type": "redact", "digests": [run[1]["files"]["run"]]}], "redacts evidence"),
-        (lambda log, run: [log[0] | {"format": 2}, *log[1:]], "its format is 2"),
+        (lambda log, run: [log[0] | {"format": 3}, *log[1:]], "its format is 3"),
     ],
 )
 def test_a_valid_chain_must_still_follow_the_plan(record, forge, problem):

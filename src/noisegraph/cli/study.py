@@ -101,7 +101,7 @@ def report(
 ) -> None:
     """Write a record's page, by default as report.html and report.md in its folder."""
     from noisegraph.reports.saving import encoded
-    from noisegraph.study.notes import PAGES
+    from noisegraph.study.reporting import PAGES
 
     with _intact():
         found = study.report(record)
@@ -128,6 +128,8 @@ def verify(
     ] = False,
 ) -> None:
     """Check a record, and derive every score, interval and verdict again."""
+    from noisegraph.study.verifier import LIMITS
+
     with _intact():
         checked = study.verify(record, head=head, replay=replay, base=base, allow_code=allow_code)
-    typer.echo("\n".join([*checked.assurances, f"Head: {checked.head}"]))
+    typer.echo("\n".join([*checked.assurances, *checked.cautions, *LIMITS, f"Head: {checked.head}"]))

@@ -25,7 +25,7 @@ class Start(NamedTuple):
 
 @dataclass(frozen=True)
 class Attempt:
-    """How an attempt ended.
+    """How an attempt ended. It is `interrupted` if its own process was lost, and `stopped` if the study was.
 
     Attributes:
         facts: Further fields of its event, among them the score if it has one.
@@ -34,10 +34,15 @@ class Attempt:
     """
 
     start: Start
-    status: Literal["scored", "failed", "capped", "interrupted"]
+    status: Literal["scored", "failed", "capped", "interrupted", "stopped"]
     facts: Mapping[str, Any] = field(default_factory=dict)
     files: Mapping[str, bytes] = field(default_factory=dict)
     texts: Mapping[str, str] = field(default_factory=dict)
+
+    def stopped(self, reason: str) -> "Attempt":
+        """The same attempt, not counted. Its evidence stays, so that a reader sees any score that it had reached."""
+        facts = {key: value for key, value in self.facts.items() if key != "score"}
+        return replace(self, status="stopped", facts=facts, texts={**self.texts, "reason": reason})
 
 
 def train(setting: Setting, log: Log, starts: Iterable[Start], executor: Executor) -> Generator[Attempt, None, None]:

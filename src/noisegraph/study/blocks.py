@@ -15,7 +15,7 @@ from noisegraph.reports.tables import Table
 class Text:
     """A `quote` keeps its line breaks, and `code` is meant to be copied."""
 
-    kind: Literal["h1", "h2", "h3", "verdict", "byline", "paragraph", "caption", "quote", "code"]
+    kind: Literal["h1", "h2", "h3", "verdict", "caution", "byline", "paragraph", "caption", "quote", "code"]
     text: str
 
 
@@ -66,7 +66,7 @@ def _markdown(block: Block) -> str:
             fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
             return f"{fence}{'sh' if block.kind == 'code' else 'text'}\n{text}\n{fence}"
         case Text(kind, text):
-            forms = {"h1": "# {}", "h2": "## {}", "h3": "### {}", "verdict": "**{}**"}
+            forms = {"h1": "# {}", "h2": "## {}", "h3": "### {}", "verdict": "**{}**", "caution": "> {}"}
             return forms.get(kind, "{}").format(escape.markdown(text))
         case Points(items):
             return "\n".join(f"- {escape.markdown(item)}" for item in items)

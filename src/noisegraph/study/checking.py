@@ -5,7 +5,7 @@ import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from pydantic import ValidationError
@@ -42,11 +42,18 @@ class Study:
         """Whether any planned run lacks a score."""
         return not all(map(self.results.is_complete, self.results.planned))
 
+    @cached_property
+    def cautions(self) -> list[str]:
+        """What must be read with the verdict, such as a material deviation, in sentences."""
+        from noisegraph.study import cautions
+
+        return cautions.sentences(self.results)
+
     def __repr__(self) -> str:
         from noisegraph.study import wording
 
         claims = [f"  {one.claim.id}: {one.outcome}" for one in self.results.findings if self.verdict]
-        return "\n".join([wording.verdict(self.results), *claims, f"Head: {self.head}"])
+        return "\n".join([wording.verdict(self.results), *claims, *self.cautions, f"Head: {self.head}"])
 
 
 def verify(
@@ -75,7 +82,7 @@ def verify(
     log, assurances = verifier.verify(existing(record), head)
     results, verdict = Results(sealed_plan(log), log), None
     if scores := _check_scores(results):
-        assurances.append(f"All {scores:,} scores follow from the stored predictions or output.")
+        assurances.append(f"All {scores:,} scores follow from the predictions, test labels or output in this record.")
     if log.verdict:
         verdict = json.loads(log.read(log.verdict["digest"], VERDICT))
         _check_verdict(verdict, results)
@@ -116,7 +123,9 @@ def _check_scores(results: Results) -> int:
             return None
 
     # An attempt with evidence is checked even if it claims no score, or a low one could be passed off as lost.
-    ends = [event for event in log.events if event["type"] == "end" and ("score" in event or event.get("files"))]
+    # A stopped attempt may have any evidence, and the score that it shows is stated beside the verdict.
+    ends = [event for event in log.events if event["type"] == "end" and event["status"] != "stopped"]
+    ends = [end for end in ends if "score" in end or end.get("files")]
     for end in ends:
         place = f"{LOG}, event {end['n']}"
         try:

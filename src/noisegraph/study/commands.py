@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from noisegraph.datasets.cache import file_digest
 from noisegraph.study import evidence, pins
 from noisegraph.study.attempts import Attempt, Start
 from noisegraph.study.privacy import masked, restored
-from noisegraph.study.setting import Setting, require_files
+from noisegraph.study.setting import Setting
 
 MAX_KEPT_BYTES = 1_000_000
 """A larger file in `{out}` is logged by its digest alone."""
@@ -27,7 +27,10 @@ _FROM_OUTSIDE = {-sign for sign in signal.Signals if sign.name in ("SIGINT", "SI
 _POLL_SECONDS = 0.01
 
 
-def run_commands(setting: Setting, starts: Iterable[Start], at_once: int) -> Generator[Attempt, None, None]:
+def run_commands(
+    setting: Setting, starts: Iterable[Start], at_once: int, stopping: Callable[[], object] = bool
+) -> Generator[Attempt, None, None]:
+    """Yield each run as it ends. Once `stopping` is true, those in progress are ended and yielded at once."""
     waiting, running = iter(starts), list[_Process]()
     try:
         while True:
@@ -36,7 +39,7 @@ def run_commands(setting: Setting, starts: Iterable[Start], at_once: int) -> Gen
             if not running:
                 return
             time.sleep(_POLL_SECONDS)
-            for process in [process for process in running if process.is_over()]:
+            for process in [process for process in running if process.is_over() or stopping()]:
                 attempt = process.attempt()
                 running.remove(process)
                 process.close()
@@ -50,7 +53,6 @@ class _Process:
     def __init__(self, setting: Setting, start: Start) -> None:
         command = setting.plan.cells[start.cell].command
         assert command
-        require_files(setting.plan, command.pin, setting.base)  # Unlike our own code, these are read for each run.
         self.command, self.start, self.base = command, start, setting.base
         self.scratch = tempfile.TemporaryDirectory(prefix="noisegraph-", ignore_cleanup_errors=True)
         self.out, self.stdout, self.stderr = (Path(self.scratch.name, name) for name in ("out", "stdout", "stderr"))

@@ -72,10 +72,14 @@ def stated_value(line: str, key: str) -> float | None:
         return None
 
 
+def stated_values(output: str, key: str) -> list[float]:
+    return [value for line in output.splitlines() if (value := stated_value(line, key)) is not None]
+
+
 def command_score(command: Command, exit_code: int, output: str) -> float:
     if exit_code:
         raise InvalidRunError(f"It exited with status {exit_code}.")
-    values = [value for line in output.splitlines() if (value := stated_value(line, command.key)) is not None]
+    values = stated_values(output, command.key)
     if len(values) != 1:
         raise InvalidRunError(
             f"It printed {len(values)} lines of the form `{command.key} VALUE`, and should print one."

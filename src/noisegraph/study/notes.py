@@ -6,19 +6,19 @@ from noisegraph.errors import InputError, suggest
 from noisegraph.files import PathLike
 from noisegraph.study.ledger import Event, appending, text_of
 from noisegraph.study.privacy import without_home
+from noisegraph.study.reporting import PAGES, renewing_pages
 from noisegraph.study.verifier import ARTIFACTS, LOG, SCRIPT, VERDICT, Log
 
 log = logging.getLogger(__name__)
 
 KINDS = ("remark", "deviation", "reply")
-PAGES = ("report.html", "report.md")
-"""What `study report` writes into a record's folder by default. They are not part of the record."""
-
 _SHORTEST_DIGEST = 8
 
 
 def note(record: PathLike, text: str, *, kind: str = "remark", author: str = "", material: bool = False) -> Event:
     """Append a remark, a deviation or an author's reply, and return its event.
+
+    Pages that `study report` wrote into the record's folder are written again.
 
     Args:
         material: The deviation could change a result.
@@ -29,7 +29,7 @@ def note(record: PathLike, text: str, *, kind: str = "remark", author: str = "",
         raise InputError(f"Only a deviation can be material, and this note is a {kind}. Make its kind deviation.")
     if not text.strip():
         raise InputError("The note is empty. Give its text.")
-    with appending(record) as ledger:
+    with appending(record) as ledger, renewing_pages(ledger.log):
         texts = ledger.put_texts({"text": without_home(text), "author": without_home(author)})
         return ledger.append("note", kind=kind, material=material, texts=texts)
 

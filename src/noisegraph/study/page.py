@@ -7,18 +7,14 @@ from datetime import datetime
 from noisegraph.records import digest, result_settings
 from noisegraph.reports.groups import spell
 from noisegraph.reports.tables import capitalised, counted
-from noisegraph.study import scores, wording
+from noisegraph.study import cautions, scores, wording
 from noisegraph.study.blocks import Block, Facts, Panel, Points, Text
 from noisegraph.study.checking import Study
 from noisegraph.study.ledger import Event
 from noisegraph.study.sealed import Claim
 from noisegraph.study.verdict import Finding, Results
+from noisegraph.study.verifier import LIMITS
 from noisegraph.study.wording import text
-
-_LIMITS = (
-    "Someone who rewrites a whole record, or drops its last notes, is caught only by a head that was kept elsewhere "
-    "or by a replay. A seal cannot prove that no one looked at results earlier. This page is not part of the record."
-)
 
 
 def blocks(study: Study) -> Iterator[Block]:
@@ -30,14 +26,16 @@ def blocks(study: Study) -> Iterator[Block]:
     if question := text(results, "question"):
         yield Text("paragraph", question)
     yield Text("verdict", wording.verdict(results))
+    yield from (Text("caution", sentence) for sentence in study.cautions)
     yield from _claims(results)
     if log.verdict:  # The runs are analysed once, so a page made earlier shows no scores.
         yield from scores.runs(results)
         yield from scores.leaderboards(results)
         yield from scores.diagnostics(results)
     yield from _section("Deviations", list(_deviations(results)))
-    yield from _section("Qualifiers", list(wording.qualifiers(results)))
-    yield from _section("What was checked", [*study.assurances, *_quotations(results)])
+    yield from _section("Qualifiers", [*wording.qualifiers(results), *_quotations(results)])
+    yield from _section("What was checked", list(study.assurances))
+    yield from _section("What a record cannot show", list(LIMITS))
     yield from _provenance(results)
     yield from _notes(results, "remark", "Remarks")
     yield from _notes(results, "reply", "Replies")
@@ -97,18 +95,15 @@ def _events(results: Results, claim: Claim) -> str:
 
 
 def _deviations(results: Results) -> Iterator[str]:
-    labels = {True: "Material", False: "Not material"}
-    for number, material in enumerate(results.plan.deviations, 1):
-        yield f"{labels[material]}: {text(results, f'deviations.{number}')}"
-    for event in _of_kind(results, "deviation"):
-        label = labels[bool(event.get("material"))]
-        yield f"{label}, added {_signature(results, event)}: {text(results, 'text', event)}"
+    for one in cautions.deviations(results):
+        added = f", added {_signature(results, results.log.events[one['event'] - 1])}" if one["event"] > 1 else ""
+        yield f"{'Material' if one['material'] else 'Not material'}{added}: {one['text']}"
 
 
 def _quotations(results: Results) -> Iterator[str]:
     for claim in results.plan.claims:
         if claim.source_text:
-            yield f"At the seal, the quotation of {claim.id} was found in a text with the SHA-256 {claim.source_text}."
+            yield f"The seal says that the quotation of {claim.id} is in a text with the SHA-256 {claim.source_text}."
 
 
 def _notes(results: Results, kind: str, title: str) -> Iterator[Block]:
@@ -192,7 +187,10 @@ def _how_to_verify(study: Study) -> Iterator[Block]:
     yield Text("code", "noisegraph study verify . --replay 5")
     yield Text("paragraph", "The head of the seal, which the author was to publish before the first run, is:")
     yield Text("code", study.results.log.events[0]["hash"])
-    yield Text("caption", _LIMITS)
+    last = study.results.log.events[-1]
+    yield Text(
+        "caption", f"This page is not part of the record, which it shows up to event {last['n']} ({_date(last)})."
+    )
 
 
 def _time(event: Event) -> datetime:

@@ -12,6 +12,7 @@ import torch
 
 from noisegraph._version import __version__
 from noisegraph.datasets.cache import file_digest
+from noisegraph.machine import gpu_count
 from noisegraph.study.privacy import restored
 from noisegraph.study.verifier import sha256
 
@@ -36,7 +37,7 @@ def environment() -> dict[str, dict[str, str]]:
     code = {path.relative_to(PACKAGE).as_posix(): sha256(path.read_bytes()) for path in PACKAGE.rglob("*.py")}
     libraries = {"noisegraph": __version__, "python": platform.python_version()}
     libraries |= {name: version(name) for name in _LIBRARIES}
-    gpus = ", ".join(torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count()))
+    gpus = ", ".join(torch.cuda.get_device_name(index) for index in range(gpu_count()))
     hardware = {"system": f"{platform.system()} {platform.machine()}", "CPU": _processor(), "GPU": gpus or "none"}
     return {"code": code, "libraries": libraries, "hardware": hardware}
 

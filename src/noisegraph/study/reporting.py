@@ -3,6 +3,7 @@
 import json
 import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,11 +14,13 @@ from noisegraph.files import PathLike, user_path
 from noisegraph.records import flatten
 from noisegraph.reports import escape, formats, saving
 from noisegraph.reports.cells import NAMES
-from noisegraph.study import blocks, leaderboard, page, scores, wording
+from noisegraph.study import blocks, cautions, leaderboard, page, scores, wording
 from noisegraph.study.checking import Study, verify
-from noisegraph.study.verifier import ARTIFACTS, LOG, SCRIPT, VERDICT
+from noisegraph.study.verifier import ARTIFACTS, LOG, SCRIPT, VERDICT, Log
 
 FORMATS = ("html", "md", "csv", "json")
+PAGES = ("report.html", "report.md")
+"""What `study report` writes into a record's folder by default. They are not part of the record."""
 
 _COLUMNS = ("arm", "cell", "role", *NAMES, "run_id", "status", "attempts", "metric", "score", "epochs", "seconds")
 
@@ -38,7 +41,12 @@ class StudyReport:
             return escape.csv_text(_COLUMNS, self._rows())
         if format == "json":
             boards = list(map(formats.document, leaderboard.analyses(results)))
-            return json.dumps({**(self.study.verdict or {}), "leaderboards": boards}, indent=1) + "\n"
+            added = {
+                "cautions": self.study.cautions,
+                "deviations": cautions.deviations(results),
+                "leaderboards": boards,
+            }
+            return json.dumps({**(self.study.verdict or {}), **added}, indent=1) + "\n"
         if format == "html":
             return blocks.html(wording.text(results, "title"), self._page)
         return blocks.markdown(self._page) + "\n"
@@ -75,6 +83,19 @@ class StudyReport:
 def report(record: PathLike) -> StudyReport:
     """The report of a record, given as a folder or a zip file. A record that fails verification gets none."""
     return StudyReport(verify(record))
+
+
+@contextmanager
+def renewing_pages(log: Log) -> Iterator[None]:
+    """Write the pages in a record's folder again after a block that adds to it. A crash leaves none that is stale."""
+    pages = [path for name in PAGES if (path := log.root / name).is_file()]
+    for path in pages:
+        path.unlink()
+    yield
+    if pages:
+        renewed = report(log.root)
+        for path in pages:
+            renewed.save(path)
 
 
 def _is_evidence(path: Path) -> bool:

@@ -2,9 +2,10 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterator
+import signal
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import groupby
 from pathlib import Path
@@ -21,7 +22,10 @@ from noisegraph.study.attempts import Attempt, Start, train
 from noisegraph.study.checking import Study, sealed_plan, verify
 from noisegraph.study.commands import run_commands
 from noisegraph.study.ledger import Ledger, appending, now
+from noisegraph.study.privacy import masked
+from noisegraph.study.reporting import renewing_pages
 from noisegraph.study.setting import Setting, prepare, refuse_changes
+from noisegraph.study.signals import Stop, stoppable
 from noisegraph.study.verdict import Results
 from noisegraph.study.verifier import VERDICT, sha256
 from noisegraph.sweep import check_machine
@@ -40,6 +44,8 @@ def run(
 ) -> Study:
     """Run a sealed study to its verdict, or go on with one that was interrupted.
 
+    Ctrl-C, SIGTERM and SIGHUP stop it. The runs in progress are logged as stopped, which uses up no retry.
+
     Args:
         workers: Processes to use; by default as many as the cores and the memory allow. No result depends on it.
         scheduler: The address of a Dask scheduler, whose workers then do the training.
@@ -50,7 +56,7 @@ def run(
         InputError: Something pinned has changed.
     """
     check_counts(workers=workers)
-    with appending(record) as ledger:
+    with stoppable() as stop, appending(record) as ledger:
         if ledger.log.verdict:
             log.warning("%s is finished, and takes no more runs. More seeds need a new plan.", record)
         else:
@@ -58,8 +64,9 @@ def run(
             if scheduler is None:  # A run that fails for lack of memory is never tried again, so this comes first.
                 _check_machine(setting)
             with progress_bar(len(ledger.log.due()), shown=progress) as advance:
-                _Session(ledger, setting, workers, scheduler, advance).carry_out()
-            _conclude(ledger, Results(setting.plan, ledger.log))
+                _Session(ledger, setting, workers, scheduler, advance, stop).carry_out()
+            with renewing_pages(ledger.log):
+                _conclude(ledger, Results(setting.plan, ledger.log))
         return verify(record)
 
 
@@ -88,13 +95,26 @@ class _Session:
     workers: int | None
     scheduler: str | None
     advance: Callable[[], None]
+    stop: Stop
+    changes: list[str] = field(default_factory=list)
 
     def carry_out(self) -> None:
+        with self.stop.deferred():
+            self.ledger.append("session", workers=self.workers, cores=usable_cores(), scheduler=bool(self.scheduler))
+            for cell, run in sorted(self.ledger.log.running):  # For all we know, one of these brought the machine down.
+                self._end(Attempt(Start(cell, run), "interrupted", texts={"reason": "The study was killed."}))
+        try:
+            self._rounds()
+        except KeyboardInterrupt:
+            with self.stop.deferred():
+                for cell, run in sorted(self.ledger.log.running):
+                    self._end(Attempt(Start(cell, run), "stopped", texts={"reason": self._why_stopped()}))
+                log.warning("Stopped. `noisegraph study run %s` goes on from here.", self.ledger.log.root)
+            raise
+
+    def _rounds(self) -> None:
         """Each round does all that is due. A retry, or a run that a rule picks, becomes due in the next."""
         record, plan = self.ledger.log, self.setting.plan
-        self.ledger.append("session", workers=self.workers, cores=usable_cores(), scheduler=bool(self.scheduler))
-        for cell, run in sorted(record.running):
-            self._end(Attempt(Start(cell, run), "interrupted", texts={"reason": "The study was stopped."}))
         with ExitStack() as stack:
 
             @cache
@@ -107,7 +127,8 @@ class _Session:
                 self._round(due, executor)
         cut_short = record.due() or any(end["status"] == "capped" for end in record.settled.values())
         if cut_short and not record.capped:
-            self.ledger.append("cap")
+            with self.stop.deferred():
+                self.ledger.append("cap")
             log.error("The time cap of %g minutes was reached.", plan.limits.minutes)
 
     def _round(self, due: list[tuple[str, int]], executor: Callable[[], Executor]) -> None:
@@ -117,31 +138,54 @@ class _Session:
             starts = self._starts(list(runs))
             if command:
                 at_once = (self.workers or usable_cores()) if command.parallel else 1
-                attempts = run_commands(self.setting, starts, at_once)
+                with self.stop.deferred():  # So that what the commands have printed is kept.
+                    self._collect(run_commands(self.setting, starts, at_once, self._is_stopping))
             else:
-                attempts = train(self.setting, self.ledger.log, starts, executor())
-            with closing(attempts):
-                for attempt in attempts:
-                    self._end(attempt)
+                self._collect(train(self.setting, self.ledger.log, starts, executor()))
+            refuse_changes(self.changes)
+            if self.stop.received:  # Python drops an exception that is raised in a finaliser.
+                raise KeyboardInterrupt
+
+    def _collect(self, attempts: Generator[Attempt, None, None]) -> None:
+        with closing(attempts):
+            for attempt in attempts:
+                self._look_for_changes(attempt.start.cell)
+                # Ctrl-C reaches a command too, which may answer with the score of a half-trained model.
+                self._end(attempt.stopped(self._why_stopped()) if self._is_stopping() else attempt)
+
+    def _look_for_changes(self, cell: str) -> None:
+        """Unlike noisegraph's own code, a user's files may be read anew by each run."""
+        self.changes.extend([] if self.changes else self.setting.changes(cell))
+
+    def _is_stopping(self) -> bool:
+        return bool(self.stop.received or self.changes)
+
+    def _why_stopped(self) -> str:
+        if self.changes:
+            return masked(self.changes[0], self.setting.base)
+        return f"The study was stopped by {(self.stop.received or signal.SIGINT).name.replace('SIGINT', 'Ctrl-C')}."
 
     def _starts(self, runs: list[tuple[str, int]]) -> Iterator[Start]:
         """Log each run at the moment when it is taken."""
         record = self.ledger.log
         for cell, run in runs:
-            if (time := now()).timestamp() >= record.deadline:
+            self._look_for_changes(cell)
+            if self._is_stopping() or (time := now()).timestamp() >= record.deadline:
                 return
-            self.ledger.append("start", time, cell=cell, run=run, attempt=record.attempts.get((cell, run), 0) + 1)
+            with self.stop.deferred():
+                self.ledger.append("start", time, cell=cell, run=run, attempt=record.attempts.get((cell, run), 0) + 1)
             yield Start(cell, run, record.deadline)
 
     def _end(self, attempt: Attempt) -> None:
         (cell, run, _), ledger = attempt.start, self.ledger
-        files = {name: ledger.put(content) for name, content in attempt.files.items()}
-        named = {"files": files, "texts": ledger.put_texts(attempt.texts)}
-        ledger.append("end", cell=cell, run=run, status=attempt.status, **attempt.facts, **named)
+        with self.stop.deferred():
+            files = {name: ledger.put(content) for name, content in attempt.files.items()}
+            named = {"files": files, "texts": ledger.put_texts(attempt.texts)}
+            ledger.append("end", cell=cell, run=run, status=attempt.status, **attempt.facts, **named)
         settled, reason = (cell, run) in ledger.log.settled, attempt.texts.get("reason")
         if reason and settled:
             log.error("Run %d of %s failed: %s", run, cell, reason)
-        elif reason:
+        elif attempt.status == "interrupted":
             log.warning("Run %d of %s was interrupted, and is tried again: %s", run, cell, reason)
         if settled and not self.setting.plan.cells[cell].only:
             self.advance()

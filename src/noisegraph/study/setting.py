@@ -29,6 +29,11 @@ class Setting:
     specs: Mapping[str, Spec]
     generators: Mapping[str, Mapping[str, Any]]
 
+    def changes(self, name: str) -> list[str]:
+        command = self.plan.cells[name].command
+        then = {name: self.plan.pins["files"].get(name, "") for name in (command.pin if command else [])}
+        return pins.changes({"files": then}, {"files": pins.files(then, self.base)})
+
 
 def prepare(plan: Sealed, names: Iterable[str], base: Path | None, allow_code: bool) -> Setting:
     """Load what these cells need. Without `base`, paths start from the current folder.

@@ -8,7 +8,7 @@ from typing import Any
 
 from noisegraph import stats
 from noisegraph.study.sealed import Claim, Sealed
-from noisegraph.study.verifier import FORMAT, Log
+from noisegraph.study.verifier import Log
 
 # Headline claims hold together or not at all, so the verdict is the first of these that any of them has.
 _WORST_FIRST = ("incomplete", "disjoint", "refuted", "inconclusive", "compatible", "supported")
@@ -93,7 +93,7 @@ class Results:
         """The content of `verdict.json`."""
         claims = [{"id": one.claim.id, "outcome": one.outcome, "observed": one.observed} for one in self.findings]
         arms = {name: self.summary(name) for name in self.planned}
-        return {"format": FORMAT, "verdict": self.verdict, "head": head, "claims": claims, "arms": arms}
+        return {"format": self.log.format, "verdict": self.verdict, "head": head, "claims": claims, "arms": arms}
 
     def summary(self, name: str) -> dict[str, Any]:
         scores, interval = self.scores[name], self.intervals.get(name)

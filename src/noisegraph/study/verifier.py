@@ -6,8 +6,7 @@ RECORD is a folder or a zip file; by default, the folder of this script. Each li
 an event in canonical JSON, whose `hash` is the SHA-256 of the rest of it, including `prev`, the hash of the
 event before. An event names artifacts by their SHA-256: `files` are evidence, and `texts` may be redacted.
 
-Someone who rewrites a whole record, or drops its last notes, is caught only by a head kept elsewhere or by
-a replay. A seal cannot prove that no one looked at results earlier.
+It prints what it has established, and then what no record can show.
 """
 
 from __future__ import annotations
@@ -23,10 +22,17 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-FORMAT = 1
+FORMAT = 2  # Format 1 has no stopped attempts, and pins code by its bytes alone.
 LOG, ARTIFACTS, VERDICT, SCRIPT = "events.jsonl", "artifacts", "verdict.json", "verify.py"
 DIGEST = re.compile(r"[0-9a-f]{64}")
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
+LIMITS = (
+    "A record cannot show that it is the only one: copies of one seal can each be run, and where results vary from one "
+    "attempt to the next, the best copy can be published. Only a replay or a repetition by others can expose that.",
+    "A record that was rewritten, or cut short of its last notes, can be exposed only by a head that was kept "
+    "elsewhere or by a replay. A head vouches for no event after it.",
+    "A seal cannot prove that no one looked at results earlier, and times are those of the author's clock.",
+)
 
 
 class BrokenRecordError(Exception):
@@ -55,6 +61,7 @@ class Log:
         self.artifacts: dict[str, tuple[str, int]] = {}  # digest: "files" or "texts", and who named it first
         self.redacted: dict[str, dict[str, Any]] = {}  # digest: the event that withdrew it
         self.attempts: dict[tuple[str, int], int] = {}
+        self.cut_off: dict[tuple[str, int], int] = {}  # the attempts that count against the limit on retries
         self.running: set[tuple[str, int]] = set()
         self.settled: dict[tuple[str, int], dict[str, Any]] = {}  # the event that ended the run for good
         self.deadline = math.inf
@@ -98,7 +105,8 @@ class Log:
         require((kind == "seal") == (not self.events), "the seal must be the first event, and the only seal")
         require(kind in ("note", "redact") or not self.verdict, "only notes and redactions may follow the verdict")
         if kind == "seal":
-            require(event["format"] == FORMAT, f"its format is {event['format']}, and this verifier reads {FORMAT}")
+            self.format = event["format"]
+            require(self.format in (1, FORMAT), f"its format is {self.format}, and this verifier reads up to {FORMAT}")
             self.plan = json.loads(self.read(event["files"]["plan"]))
             self.runs = {name: set(cell["runs"]) for name, cell in self.plan["cells"].items()}
             require(event["texts"] == self.plan["texts"], "its texts are not those of the plan")
@@ -138,11 +146,19 @@ class Log:
     def _end(self, event: dict[str, Any]) -> None:
         run, status = (event["cell"], event["run"]), event["status"]
         require(run in self.running, f"run {run} ends without having started")
-        require(status in ("scored", "failed", "capped", "interrupted"), f"{status!r} is no way for a run to end")
+        ways = ("scored", "failed", "capped", "interrupted", *(["stopped"] if self.format > 1 else []))
+        require(status in ways, f"{status!r} is no way for a run to end")
         require(math.isfinite(event["score"]) if status == "scored" else "score" not in event, "its score is invalid")
         self.running.remove(run)
-        if status != "interrupted" or self.attempts[run] > self.plan["limits"]["retries"]:
+        if status == "interrupted":
+            self.cut_off[run] = self.cut_off.get(run, 0) + 1
+        if status not in ("interrupted", "stopped") or self.cut_off.get(run, 0) > self.plan["limits"]["retries"]:
             self.settled[run] = event
+
+    def abandoned(self) -> list[dict[str, Any]]:
+        """The ends of those attempts after which a run could be started again."""
+        ends = (event for event in self.events if event["type"] == "end")
+        return [end for end in ends if self.settled.get((end["cell"], end["run"])) is not end]
 
 
 def locate(record: Path) -> Any:
@@ -193,7 +209,7 @@ def verify(record: Path, head: str | None = None) -> tuple[Log, list[str]]:
     )
     if log.verdict:
         which = "planned ones, until the time cap" if log.capped else "planned ones"
-        found.append(f"The {len(log.attempts):,} runs are exactly the {which}, and no finished run was repeated.")
+        found.append(f"The {len(log.attempts):,} runs in this record are exactly the {which}.")
         found.append(f"{VERDICT} is the one logged in event {log.verdict['n']}.")
     else:
         require(not (root / VERDICT).exists(), f"{VERDICT} is not logged: {LOG} ends at event {count}")
@@ -205,6 +221,17 @@ def verify(record: Path, head: str | None = None) -> tuple[Log, list[str]]:
     return log, found
 
 
+def _cautions(log: Log) -> list[str]:
+    """What an intact record may still hold against its verdict. `noisegraph study verify` gives the details."""
+    material = [1] * sum(map(bool, log.plan.get("deviations", [])))
+    material += [event["n"] for event in log.events if event["type"] == "note" and event.get("material")]
+    abandoned = [end["n"] for end in log.abandoned()]
+    kinds = {"Material deviations": material, "Attempts that were stopped or cut off, and not counted": abandoned}
+    return [
+        f"{kind}: {len(events):,}, in the events {sorted(set(events))}." for kind, events in kinds.items() if events
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("record", nargs="?", type=Path, default=Path(__file__).parent)
@@ -214,7 +241,7 @@ def main() -> None:
         log, found = verify(arguments.record, arguments.head)
     except BrokenRecordError as error:
         sys.exit(f"FAILED: {error}.")
-    sys.stdout.write("\n".join([*found, f"Head: {log.head}", ""]))
+    sys.stdout.write("\n".join([*found, *_cautions(log), *LIMITS, f"Head: {log.head}", ""]))
 
 
 if __name__ == "__main__":

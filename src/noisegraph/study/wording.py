@@ -81,7 +81,7 @@ def tally(results: Results) -> str:
 
 
 def qualifiers(results: Results) -> Iterator[str]:
-    """What a reader should weigh beside the verdict."""
+    """What a reader should weigh, besides the cautions that stand with the verdict."""
     plan, log = results.plan, results.log
     for number in range(1, sum(name.startswith("seen.") for name in plan.texts) + 1):
         yield f"Seen before the seal: {text(results, f'seen.{number}')}"
@@ -96,7 +96,7 @@ def qualifiers(results: Results) -> Iterator[str]:
     if log.verdict and any(finding.outcome == "compatible" for finding in results.findings):
         yield "Compatible means that no difference was found at this precision. It is not proof of equivalence."
     if commands := [name for name, cell in plan.ordered.items() if cell.command]:
-        yield f"Scores of {', '.join(commands)} are as the command printed them, and its data and splits are its own."
+        yield f"Scores of {', '.join(commands)} are as a command printed them. Its data and splits are its own."
     if plan.git and plan.git.get("dirty"):
         yield "noisegraph's source differed from its commit at the seal, so only its digests identify it."
     if any(event.get("scheduler") for event in log.events):
@@ -108,9 +108,8 @@ def qualifiers(results: Results) -> Iterator[str]:
 
 def _of_runs(results: Results) -> Iterator[str]:
     plan, log = results.plan, results.log
-    if cut := [event["n"] for event in log.events if event.get("status") == "interrupted"]:
-        retried = sum(count > 1 for count in log.attempts.values())
-        yield f"Attempts cut off from outside: {len(cut):,} (events {spans(cut)}). Runs tried again: {retried:,}."
+    if log.format == 1:
+        yield "Disregard what this record's verify.py says about repeated runs: it cannot know of a copy of the record."
     steps = [event["type"] for event in log.events if event["type"] in ("session", "start")]
     if (sessions := list(pairwise(steps)).count(("session", "start"))) > 1:  # One that started no run does not count.
         yield f"The study was interrupted and resumed, in {sessions} sittings."

@@ -1,0 +1,72 @@
+"""What stands beside the verdict wherever that is shown, because it could change what the verdict means."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from noisegraph.reports.tables import counted
+from noisegraph.study import evidence
+from noisegraph.study.ledger import Event
+from noisegraph.study.verdict import Results
+from noisegraph.study.wording import spans, text
+
+_SCORES_AT_MOST = 10
+
+
+def sentences(results: Results) -> list[str]:
+    """Each is one line without control characters, so that an author's text cannot write over a terminal."""
+    found = [*_material_deviations(results), *_abandoned_attempts(results)]
+    return ["".join(letter if letter.isprintable() else " " for letter in " ".join(one.split())) for one in found]
+
+
+def deviations(results: Results) -> list[dict[str, Any]]:
+    """Those of the plan, whose event is the seal, and then those that were noted later."""
+    found = [
+        {"event": 1, "material": material, "text": text(results, f"deviations.{number}")}
+        for number, material in enumerate(results.plan.deviations, 1)
+    ]
+    return found + [
+        {"event": event["n"], "material": bool(event.get("material")), "text": text(results, "text", event)}
+        for event in results.log.events
+        if event["type"] == "note" and event.get("kind") == "deviation"
+    ]
+
+
+def _material_deviations(results: Results) -> Iterator[str]:
+    verdict = results.log.verdict
+    for one in deviations(results):
+        if one["material"]:
+            after = "verdict" if verdict and one["event"] > verdict["n"] else "seal"
+            when = f"noted after the {after} (event {one['event']})" if one["event"] > 1 else "declared in the plan"
+            yield f"Material deviation, {when}: {one['text']}"
+
+
+def _abandoned_attempts(results: Results) -> Iterator[str]:
+    """Whoever watches a run can end it when it looks bad, and no log tells that from an honest interruption."""
+    log = results.log
+    if not (ends := log.abandoned()):
+        return
+    stopped = sum(end["status"] == "stopped" for end in ends)
+    kinds = {"stopped with the study": stopped, "cut off": len(ends) - stopped}
+    most = max(log.attempts[end["cell"], end["run"]] for end in ends)
+    yield (
+        f"Attempts that do not count: {' and '.join(f'{count:,} {kind}' for kind, count in kinds.items() if count)} "
+        f"(events {spans(end['n'] for end in ends)}), with up to {counted(most, 'attempt')} at one run. "
+        "Where a run's result varies between attempts, ending some of them can bias the scores."
+    )
+    if log.verdict and (reached := [one for end in ends for one in _score_reached(results, end)]):
+        more = f"; and {len(reached) - _SCORES_AT_MOST:,} more" * (len(reached) > _SCORES_AT_MOST)
+        yield f"Scores that such attempts had already reached: {'; '.join(reached[:_SCORES_AT_MOST])}{more}."
+
+
+def _score_reached(results: Results, end: Event) -> Iterator[str]:
+    plan, log, files = results.plan, results.log, end.get("files", {})
+    cell, scores = plan.cells[end["cell"]], []
+    if cell.command and "output" in files:
+        printed = evidence.stated_values(log.read(files["output"]).decode(errors="replace"), cell.command.key)
+        scores = [value * cell.command.scale for value in printed[-1:]]
+    elif "run" in files:
+        test = evidence.answers(log.read(plan.labels[cell.labels][end["run"]]))
+        scores = [evidence.score(evidence.unpack(log.read(files["run"])), test, cell.metric)]
+    final = results.scores[end["cell"]].get(end["run"])
+    counts = "has no score" if final is None else f"counts as {final:.2f}"
+    return (f"{score:.2f} in event {end['n']}, where run {end['run']} of {end['cell']} {counts}" for score in scores)
