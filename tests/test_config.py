@@ -191,6 +191,7 @@ def test_a_cells_changes_are_its_settings_that_differ_from_the_defaults():
         blocks = {name: getattr(spec, name) for name in ("dataset", "noise", "model", "training")}
         blocks[f"{spec.training.method}_params"] = spec.params_of("method")
         plain = {name: block.model_dump(mode="json", exclude_defaults=True) for name, block in blocks.items()}
+        assert plain["dataset"].pop("normalize")  # The dataset's own default, filled in.
         assert spec.changes == result_settings(spec.options.model_dump(exclude_defaults=True) | plain)
 
 

@@ -140,6 +140,11 @@ DOCUMENTS = [
     *(_BASE + "---\nseed: 1\n", _BASE + "__proto__: {seed: 1}\n", _BASE + "plugins: £[[], []]\n"),
     *("---\n" + _BASE + "noise:\nplugins:\ngce_params:\n", "\ufeff" + _BASE.replace("\n", "\r\n")),
     *(_BASE + "noise: {type: clean, rate: 0.3}\n", _BASE + "noise: {type: pair, rate: 0}\n"),
+    *(
+        _BASE + f"dataset: {{name: {name}, normalize: £[null, {value}]}}\n"
+        for name in ("cora", "tolokers", "minesweeper")
+        for value in ("true", "false")
+    ),
     _BASE + "  lr: &rate £[0.1,  # or £[more]\n    0.2]\n  weight_decay: *rate\n",
     _BASE + "  per_method:\n    gce: &own {lr: 0.1}\n    standard:\n      <<: *own\n      epochs: 50\n",
     _BASE + "  sampler_params:\n    num_neighbors:\n    - 5\n    - £[1, 2]\ndataset:\n  root: >-\n    a\n    b\n",

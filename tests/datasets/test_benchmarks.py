@@ -84,6 +84,8 @@ def assert_equals_pyg(name, root, data):
     assert torch.equal(dense(plain.features), data.x)
     assert not plain.normalized
     assert normalized.normalized == (family not in ("GraphLAND", "LRGB"))
+    words = family in ("Planetoid", "CitationFull", "Amazon", "AttributedGraph")
+    assert load(DatasetConfig(name=name, root=str(root))).digest == (normalized if words else plain).digest
     expected = NormalizeFeatures()(data).x if normalized.normalized else data.x
     actual = dense(normalized.features)  # sums of real values depend on their order
     assert torch.equal(actual, expected) or torch.allclose(actual, expected, rtol=1e-6, atol=0)

@@ -33,14 +33,14 @@ def data(**changes):
 def test_dense_and_sparse_features_are_normalized_as_by_pyg(x):
     expected = NormalizeFeatures()(data(x=torch.tensor(x))).x
     for form in (x, coo_matrix(x), torch.tensor(x).to_sparse(), torch.tensor(x).bfloat16().requires_grad_()):
-        result = from_data(data(x=form), CONFIG)
+        result = from_data(data(x=form), DatasetConfig(normalize=True))
         assert result.normalized
         assert np.array_equal(coo_matrix(result.features).toarray(), expected)
 
 
 def test_signed_features_are_left_as_they_are():
     x = torch.linspace(-1, 5, 12).view(6, 2)
-    result = from_data(data(x=x), CONFIG)
+    result = from_data(data(x=x), DatasetConfig(normalize=True))
     assert not result.normalized
     assert np.array_equal(result.features, x)
 

@@ -73,7 +73,9 @@ class Validator:
         options = [key for key in variants if key not in models]
         cells = (dict(zip(variants, values, strict=True)) for values in product(*variants.values()))
         specs = (self._cell(cell, self._block("", Options, {key: cell[key] for key in options})) for cell in cells)
-        return [spec for spec in specs if spec is not None]
+        valid_specs = [spec for spec in specs if spec is not None]
+        self._report(_shared_folders(valid_specs))
+        return valid_specs
 
     def _cell(self, given: dict[str, Any], options: _Block | None) -> Spec | None:
         main = [given[name] for name in BLOCKS]
@@ -185,8 +187,12 @@ class Validator:
         if None in chosen:
             return None
         components, prefix = list(filter(None, chosen)), f"{name}." if name else ""
+        if isinstance(value, DatasetConfig) and value.normalize is None and components:
+            value = value.model_copy(update={"normalize": components[0].traits.get("normalize")})
         settings = value.model_dump(mode="json")
         changes = result_settings(flatten(value.model_dump(mode="json", exclude_defaults=True), prefix))
+        if changes.get("dataset.normalize"):  # Only false names a folder. The data's digest tells true from null.
+            del changes["dataset.normalize"]
         # An inner block is a fact as a whole too, so that a rule can ask whether dataset.split is set.
         facts = flatten(settings, prefix) | {prefix + key: item for key, item in settings.items()}
         facts |= {f"given.{name}.{key}": key in raw for key in model.model_fields}
@@ -208,3 +214,15 @@ class Validator:
 
     def _report(self, problems: Iterable[Problem]) -> None:
         self.problems |= dict.fromkeys(problems)
+
+
+def _shared_folders(specs: list[Spec]) -> Iterator[Problem]:
+    """Cells that differ only in whether `dataset.normalize` is true or left to the data would be taken for one."""
+    if {True, None} <= {spec.dataset.normalize for spec in specs}:
+        undecided = {spec.folder for spec in specs if spec.dataset.normalize is None}
+        if any(spec.dataset.normalize and spec.folder in undecided for spec in specs):
+            yield (
+                ("dataset", "normalize"),
+                "dataset.normalize is swept over null and true, but null only chooses between true and false. "
+                "Sweep £[true, false].",
+            )

@@ -20,7 +20,8 @@ class Family:
     """What the datasets of one collection share.
 
     Attributes:
-        normalizable: Whether `dataset.normalize` applies to their features.
+        features: Words are normalised by default, and numbers only on request. Normalising changes no one-hot row,
+            and is never applied to features of mixed units that their authors have prepared.
     """
 
     name: str
@@ -28,7 +29,7 @@ class Family:
     credit: str
     split: Literal["given", "random", "by graph"]
     given_splits: int
-    normalizable: bool = True
+    features: Literal["words", "numbers", "one-hot", "prepared"]
 
 
 @dataclass
@@ -56,6 +57,8 @@ class Benchmark:
             "features": self.features,
             "classes": self.classes,
             "heterophilous": self.family.name == "Heterophilous",
+            # What the default of `dataset.normalize` is recorded as. One-hot rows are the same either way.
+            "normalize": None if self.family.features == "one-hot" else self.family.features != "numbers",
             "split": self.family.split,
             "given_splits": self.family.given_splits,
             "credit": self.family.credit,
@@ -73,7 +76,7 @@ class Benchmark:
             digests = [file_digest(folder / file) for file in self.source.files]
         except OSError as error:
             raise InputError(f"Could not read {self.name}: {error}. Check dataset.root.") from error
-        options = (config.normalize, config.split_index, config.max_graphs, config.raw_self_loops)
+        options = (self._normalizes(config), config.split_index, config.max_graphs, config.raw_self_loops)
         try:
             return cached(self.name, [*digests, *options], lambda: self._parse(folder, config))
         except InputError as error:
@@ -82,13 +85,17 @@ class Benchmark:
                 "Replace the files, or move them away to have them downloaded again."
             ) from error
 
+    def _normalizes(self, config: DatasetConfig) -> bool:
+        if config.normalize is None:
+            return self.family.features == "words"
+        return config.normalize and self.family.features != "prepared"
+
     def _parse(self, folder: Path, config: DatasetConfig) -> Dataset:
-        normalize = config.normalize and self.family.normalizable
         try:
             raw = self.family.read([folder / file for file in self.source.files], config)
             if self.family.split == "by graph":  # the graphs that `max_graphs` keeps may lack a class
                 raw = replace(raw, num_classes=self.classes)
-            return assemble(raw, normalize=normalize, split_index=config.split_index)
+            return assemble(raw, normalize=self._normalizes(config), split_index=config.split_index)
         except (MemoryError, ImportError):
             raise
         except Exception as error:  # a damaged file can make its parser raise nearly anything

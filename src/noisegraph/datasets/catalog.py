@@ -7,24 +7,20 @@ from noisegraph.datasets.benchmark import Benchmark, Family
 from noisegraph.datasets.download import Source
 
 _PLANETOID = Family(
-    "Planetoid", formats.read_planetoid, "Sen et al. (2008); Yang, Cohen and Salakhutdinov (2016)", "given", 1
+    "Planetoid", formats.read_planetoid, "Sen et al. (2008); Yang, Cohen and Salakhutdinov (2016)", "given", 1, "words"
 )
-_HETEROPHILOUS = Family("Heterophilous", formats.read_heterophilous, "Platonov et al. (2023)", "given", 10)
-_CITATION_FULL = Family("CitationFull", formats.read_csr_npz, "Bojchevski and Günnemann (2018)", "random", 0)
-_AMAZON = Family("Amazon", formats.read_csr_npz, "McAuley et al. (2015); Shchur et al. (2018)", "random", 0)
+_HETEROPHILOUS = Family("Heterophilous", formats.read_heterophilous, "Platonov et al. (2023)", "given", 10, "numbers")
+_MINESWEEPER = replace(_HETEROPHILOUS, features="one-hot")
+_CITATION_FULL = Family("CitationFull", formats.read_csr_npz, "Bojchevski and Günnemann (2018)", "random", 0, "words")
+_AMAZON = Family("Amazon", formats.read_csr_npz, "McAuley et al. (2015); Shchur et al. (2018)", "random", 0, "words")
 _ATTRIBUTED = Family(
-    "AttributedGraph", formats.read_attributed, "Huang, Li and Hu (2017); Yang et al. (2021)", "random", 0
+    "AttributedGraph", formats.read_attributed, "Huang, Li and Hu (2017); Yang et al. (2021)", "random", 0, "words"
 )
 _GRAPHLAND = Family(
-    "GraphLAND",
-    formats.read_graphland,
-    "Bazhenov, Platonov and Prokhorenkova (2025)",
-    "given",
-    1,
-    normalizable=False,
+    "GraphLAND", formats.read_graphland, "Bazhenov, Platonov and Prokhorenkova (2025)", "given", 1, "prepared"
 )
-_GNN_BENCHMARK = Family("GNNBenchmark", formats.read_gnn_benchmark, "Dwivedi et al. (2020)", "by graph", 1)
-_LRGB = Family("LRGB", formats.read_superpixels, "Dwivedi et al. (2022)", "by graph", 1, normalizable=False)
+_GNN_BENCHMARK = Family("GNNBenchmark", formats.read_gnn_benchmark, "Dwivedi et al. (2020)", "by graph", 1, "one-hot")
+_LRGB = Family("LRGB", formats.read_superpixels, "Dwivedi et al. (2022)", "by graph", 1, "prepared")
 
 
 def _planetoid(name: str, summary: str, *counts: int) -> Benchmark:
@@ -33,9 +29,9 @@ def _planetoid(name: str, summary: str, *counts: int) -> Benchmark:
     return Benchmark(name, summary, _PLANETOID, source, *counts)
 
 
-def _heterophilous(name: str, summary: str, *counts: int) -> Benchmark:
+def _heterophilous(name: str, summary: str, *counts: int, family: Family = _HETEROPHILOUS) -> Benchmark:
     url, stem = "https://github.com/yandex-research/heterophilous-graphs/raw/main/data/", name.replace("-", "_")
-    return Benchmark(name, summary, _HETEROPHILOUS, Source(url, (f"{stem}.npz",), f"{stem}/raw"), *counts)
+    return Benchmark(name, summary, family, Source(url, (f"{stem}.npz",), f"{stem}/raw"), *counts)
 
 
 def _citation_full(name: str, summary: str, *counts: int) -> Benchmark:
@@ -82,7 +78,7 @@ BENCHMARKS = (
     _planetoid("pubmed", "Diabetes papers by type, joined by citations.", 19_717, 88_648, 500, 3),
     _heterophilous("roman-empire", "The words of an article by syntactic role.", 22_662, 65_854, 300, 18),
     _heterophilous("amazon-ratings", "Products bought together, by rating.", 24_492, 186_100, 300, 5),
-    _heterophilous("minesweeper", "A grid of cells, a fifth of them mines.", 10_000, 78_804, 7, 2),
+    _heterophilous("minesweeper", "A grid of cells, a fifth of them mines.", 10_000, 78_804, 7, 2, family=_MINESWEEPER),
     _heterophilous("tolokers", "Crowd workers who shared tasks, banned or not.", 11_758, 1_038_000, 10, 2),
     _heterophilous("questions", "Users of a question site, still active or not.", 48_921, 307_080, 301, 2),
     _citation_full("dblp", "Computer-science papers by area, joined by citations.", 17_716, 105_734, 1639, 4),

@@ -56,10 +56,11 @@ class DatasetConfig(BaseParams):
         min_length=1,
         description="Where raw files are; may be read-only. Null means $NOISEGRAPH_DATA, or else ./data.",
     )
-    normalize: bool = Field(
-        True,
+    normalize: bool | None = Field(
+        None,
         description="Subtract the smallest feature value, then divide each row by its sum if that exceeds 1. "
-        "Never applied to csbm, GraphLAND, LRGB, or your own features if any is negative.",
+        "Null does so only to word counts. Never applied to csbm, GraphLAND, LRGB, "
+        "or your own features if any is negative.",
     )
     split: Fractions | tuple[Count, Count, Count] | ByClass | None = Field(
         None, description=f"A random split in place of the dataset's own: {_SPLIT_FORMS}."
@@ -229,6 +230,6 @@ DATASET_RULES: tuple[Rule, ...] = (
         "dataset.normalize is meant for word counts, and can wash out the features of {dataset.name}. "
         "Published results on it use dataset.normalize: false.",
         ("dataset.normalize", "==", True),
-        ("traits.dataset.heterophilous", "==", True),
+        ("traits.dataset.normalize", "==", False),
     ),
 )

@@ -12,6 +12,7 @@ from scipy.sparse import csr_array, issparse
 from noisegraph.arrays import MASKS, to_numbers
 from noisegraph.datasets.config import DatasetConfig
 from noisegraph.datasets.dataset import Dataset, Split
+from noisegraph.datasets.word_counts import are_word_counts
 from noisegraph.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -64,21 +65,26 @@ def from_data(data: Any, config: DatasetConfig) -> Dataset:
 def assemble_own(raw: RawGraph, config: DatasetConfig) -> Dataset:
     """`assemble` for a user's graph.
 
-    `config.normalize` applies only if no feature is negative, because its shift would make the rows of signed
+    Even `normalize: true` applies only if no feature is negative, because its shift would make the rows of signed
     embeddings nearly equal.
     """
     signed = bool(((raw.x if isinstance(raw.x, np.ndarray) else raw.x.data) < 0).any())
     index = config.split_index if config.split is None else 0
-    return assemble(raw, normalize=config.normalize and not signed, split_index=index)
+    return assemble(raw, normalize=False if signed else config.normalize, split_index=index)
 
 
-def assemble(raw: RawGraph, *, normalize: bool, split_index: int) -> Dataset:
-    """Check a graph, bring it to the types that `Dataset` promises, and take its digest."""
+def assemble(raw: RawGraph, *, normalize: bool | None, split_index: int) -> Dataset:
+    """Check a graph, bring it to the types that `Dataset` promises, and take its digest.
+
+    If `normalize` is None, the features are normalised if they are word counts.
+    """
     features = _features(raw.x)
     num_nodes = features.shape[0]
     edge_index = _edges(raw.edge_index, num_nodes)
     labels, num_classes = _labels(raw.y, num_nodes, raw.num_classes)
     split = _given_split(raw.masks, split_index, labels)
+    if normalize is None:
+        normalize = are_word_counts(features)
     if normalize:
         features = _normalized(features)
 

@@ -18,6 +18,7 @@ _CSBM_TRAITS = {
     **dict.fromkeys(("nodes", "edges", "features", "classes")),
     "family": "Synthetic",
     "heterophilous": False,
+    "normalize": True,  # It has no effect on csbm.
     "split": "random",
     "given_splits": 0,
     "credit": "Deshpande, Sen, Montanari and Mossel (2018)",

@@ -81,7 +81,12 @@ class Checker {
     const distinct = new Map();
     for (const raw of expand({ ...known, plugins: this.plugins })) {
       const cell = this.#cell(raw);
-      if (cell && cell.runs > (distinct.get(cell.identity)?.runs ?? 0)) distinct.set(cell.identity, cell);
+      const twin = distinct.get(cell?.identity);
+      if (twin && twin.normalize !== cell.normalize) {
+        const reason = "null only chooses between true and false. Sweep £[true, false].";
+        this.report(["dataset", "normalize"], `dataset.normalize is swept over null and true, but ${reason}`);
+      }
+      if (cell && cell.runs > (twin?.runs ?? 0)) distinct.set(cell.identity, cell);
     }
     return [...distinct.values()];
   }
@@ -112,7 +117,9 @@ class Checker {
         rule.level,
       );
     }
-    return complete ? { blocks, runs: fact("num_runs"), identity: blocks.map((block) => block.identity).join() } : null;
+    if (!complete) return null;
+    const identity = blocks.map((block) => block.identity).join();
+    return { blocks, identity, runs: fact("num_runs"), normalize: fact("dataset.normalize") };
   }
 
   /** The training block with the chosen method's entry of `per_method` merged in. */
@@ -147,6 +154,7 @@ class Checker {
     const value = conformBlock(raw, schema, path, this.report);
     if (!value || components.includes(undefined)) return null;
 
+    if (name === "dataset") value.normalize ??= components[0]?.traits.normalize ?? null;
     const prefix = name && `${name}.`;
     const settings = flatten(value, prefix).filter(([key]) => !INERT_KEYS.includes(key));
     const facts = new Map([
@@ -155,7 +163,8 @@ class Checker {
       ...Object.keys(schema.properties).map((key) => [`given.${name}.${key}`, Object.hasOwn(raw, key)]),
       ...components.flatMap((one) => flatten(one.traits, `traits.${one.kind}.`)),
     ]);
-    const text = JSON.stringify(settings);
+    // Only false gives a cell a folder of its own.
+    const text = JSON.stringify(settings.filter(([key, item]) => key !== "dataset.normalize" || item === false));
     if (!this.#identities.has(text)) this.#identities.set(text, this.#identities.size);
     return { settings, facts, components, identity: this.#identities.get(text) };
   }
