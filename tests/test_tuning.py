@@ -1,15 +1,18 @@
 import json
+from functools import partial
 
 import numpy as np
+import optuna
 import pytest
 import yaml
+from scipy.stats import kstest
 from support import tiny_config
 
 from noisegraph import InputError, run_experiment, tune
 from noisegraph.config import load_config
 from noisegraph.contract import example_dataset
 from noisegraph.registry import COMPONENTS
-from noisegraph.tuning.search import FIRST_RUN_ID
+from noisegraph.tuning.search import FIRST_RUN_ID, Search
 from noisegraph.tuning.space import search_space
 
 CONFIG = tiny_config(training={"method": "£[standard, gce]", "epochs": 4, "patience": 3, "lr": 0.0001})
@@ -117,3 +120,44 @@ def test_a_run_that_lost_its_worker_is_done_again_on_resuming(tmp_path, monkeypa
     trials = tune(config, tmp_path / "tuned.yaml", trials=2, draws=1, workers=1).trials["flaky"]
     assert all(trial.score for trial in trials)
     assert trials[1].settings["flaky_params.size"] == 0.03125
+
+
+class FailsAbove:
+    """Stands in for the journal: a run fails if `gce_params.q` is above the limit."""
+
+    def __init__(self, limit):
+        self.limit = limit
+
+    def __getitem__(self, job):
+        return None if job.spec.params["gce_params"]["q"] > self.limit else 1 - job.spec.training.lr
+
+
+def failures(seed, limit, rounds):
+    (spec,) = load_config(tiny_config(seed=seed, training={"method": "gce"}))
+    search = Search({spec: {}}, [FIRST_RUN_ID], own_data=False)
+    for _ in range(rounds):
+        search.propose(4)
+        search.conclude(FailsAbove(limit))
+    return [trial.score is None for trial in search.trials]
+
+
+def test_the_search_moves_away_from_settings_that_fail():
+    assert np.mean([failures(seed, 0.5, 8)[8:] for seed in range(5)]) < 0.35
+
+
+def test_a_search_whose_trials_have_all_failed_does_not_stay_near_them():
+    (spec,) = load_config(tiny_config(training={"method": "gce"}))
+    search = Search({spec: {}}, [FIRST_RUN_ID], own_data=False)
+    for _ in range(25):
+        search.propose(4)
+        search.conclude(FailsAbove(-1))
+    tried = [trial.settings["gce_params.q"] for trial in search.trials[8:]]
+    space = search.space["gce_params.q"]
+    assert kstest(tried, "uniform", (space.low, space.high - space.low)).pvalue > 0.01
+
+
+def test_the_search_does_not_rely_on_optunas_defaults(monkeypatch):
+    usual = failures(0, 0.5, 6)
+    with_other_defaults = partial(optuna.samplers.TPESampler, multivariate=False, constant_liar=False)
+    monkeypatch.setattr(optuna.samplers, "TPESampler", with_other_defaults)
+    assert failures(0, 0.5, 6) == usual

@@ -49,6 +49,7 @@ def test_a_config_survives_json(split):
         ({"name": "minesweeper", "normalize": True}, None, None),
         ({"name": "tolokers", "normalize": True}, "warning", "normalize"),
         ({"name": "cora", "split_seed": 0}, "warning", "split_seed"),
+        ({"name": "cora", "test_seed": 0}, "warning", "test_seed"),
         ({"name": "cora", "max_graphs": 5}, "warning", "max_graphs"),
         ({"name": "flickr", "raw_self_loops": True}, "warning", "raw_self_loops"),
         ({"name": "cora", "split_index": 1}, "error", "split_index"),

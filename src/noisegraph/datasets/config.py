@@ -25,6 +25,8 @@ CSBM_KEYS = ("num_nodes", "num_classes", "num_features", "avg_degree", "homophil
 
 COLUMN_KEYS = ("label", "id", "ignore", "split_column")
 
+_SEED_KEYS = ("split_seed", "test_seed")
+
 _SPLIT_FORMS = (
     "[train, val, test] as three fractions that sum to 1 or less, such as [0.6, 0.2, 0.2], or as three "
     "counts; or examples per class, such as {train_per_class: 20, val: 500, test: 1000} or "
@@ -67,6 +69,13 @@ class DatasetConfig(BaseParams):
     )
     split_seed: int | None = Field(
         None, ge=0, lt=2**63, description="Draw one random split for all runs. Null draws one for each run."
+    )
+    test_seed: int | None = Field(
+        None,
+        ge=0,
+        lt=2**63,
+        description="Draw the test nodes of a random split once for all runs, and the other parts from the rest. "
+        "The tuner sets it.",
     )
     split_index: int = Field(0, ge=0, description="Which given split to use, where there are several.")
     max_graphs: int | None = Field(
@@ -158,11 +167,14 @@ _OWN_GRAPH_RULES = (
         _set("split_column"),
         _set("split"),
     ),
-    warn(
-        "dataset.split_seed has no effect, because dataset.split_column gives the split.",
-        _set("split_seed"),
-        _set("split_column"),
-        ("dataset.split", "==", None),
+    *(
+        warn(
+            f"dataset.{key} has no effect, because dataset.split_column gives the split.",
+            _set(key),
+            _set("split_column"),
+            ("dataset.split", "==", None),
+        )
+        for key in _SEED_KEYS
     ),
     *(
         warn(
@@ -207,12 +219,15 @@ DATASET_RULES: tuple[Rule, ...] = (
         ("dataset.split_index", ">", 0),
         ("dataset.split", "!=", None),
     ),
-    warn(
-        "dataset.split_seed has no effect on {dataset.name}, which comes with a split. "
-        "Set dataset.split to draw one instead.",
-        ("dataset.split_seed", "!=", None),
-        ("dataset.split", "==", None),
-        ("traits.dataset.given_splits", ">", 0),
+    *(
+        warn(
+            f"dataset.{key} has no effect on {{dataset.name}}, which comes with a split. "
+            "Set dataset.split to draw one instead.",
+            _set(key),
+            ("dataset.split", "==", None),
+            ("traits.dataset.given_splits", ">", 0),
+        )
+        for key in _SEED_KEYS
     ),
     warn(
         "dataset.max_graphs has no effect on {dataset.name}, which is a single graph.",

@@ -12,7 +12,8 @@ from noisegraph.errors import InputError
 def make_split(dataset: Dataset, config: DatasetConfig, seed: int) -> Split:
     """The split that `config.split` asks for, else the dataset's own, else a random 80/10/10.
 
-    A random split is seeded with `config.split_seed` if that is set, and otherwise with `seed`.
+    A random split is seeded with `config.split_seed` if that is set, and otherwise with `seed`. With
+    `config.test_seed`, its test nodes depend on neither, and no part depends on their labels.
     """
     given = dataset.split if config.split is None else None
     split = given or _drawn(dataset, config, seed)
@@ -33,11 +34,28 @@ def make_split(dataset: Dataset, config: DatasetConfig, seed: int) -> Split:
 
 def _drawn(dataset: Dataset, config: DatasetConfig, seed: int) -> Split:
     order = _shuffled(dataset, seed if config.split_seed is None else config.split_seed)
-    if isinstance(config.split, PerClass):
-        parts = _by_class(order, dataset, config.split)
+    sizes = config.split if isinstance(config.split, PerClass) else _counts(config.split or (0.8, 0.1, 0.1), len(order))
+    test = None
+    if config.test_seed is not None:
+        test = _test_nodes(_shuffled(dataset, config.test_seed), dataset, sizes)
+        order = order[~np.isin(order, test)]
+        sizes = sizes.model_copy(update={"test": None}) if isinstance(sizes, PerClass) else [*sizes[:2], None]
+    train, val, rest = _by_class(order, dataset, sizes) if isinstance(sizes, PerClass) else _cut(order, sizes)
+    return Split(*map(np.sort, (train, val, rest if test is None else test)))
+
+
+def _test_nodes(order: np.ndarray, dataset: Dataset, sizes: PerClass | list[int | None]) -> np.ndarray:
+    """The end of `order`, so that of two test sets with one seed the larger holds the smaller."""
+    if not isinstance(sizes, PerClass):
+        count = len(_cut(order, sizes)[2])
+    elif sizes.test is not None:
+        count = len(_cut(order, [sizes.test])[0])
     else:
-        parts = _cut(order, _counts(config.split or (0.8, 0.1, 0.1), len(order)))
-    return Split(*map(np.sort, parts))
+        # Only the shortest start of `order` that can fill the other parts is kept for them. Taking all the nodes that
+        # they leave would make the split depend on the labels of the test nodes among them.
+        needed = np.concatenate(_by_class(order, dataset, sizes)[:2])
+        count = len(order) - 1 - int(np.flatnonzero(np.isin(order, needed))[-1])
+    return order[len(order) - count :]
 
 
 def _shuffled(dataset: Dataset, seed: int) -> np.ndarray:
@@ -79,7 +97,7 @@ def _by_class(order: np.ndarray, dataset: Dataset, sizes: PerClass) -> list[np.n
     if members.min() < needed:
         raise InputError(
             f"dataset.split asks for {needed} nodes of each class, but class {members.argmin()} has only "
-            f"{members.min()}. Lower the counts per class."
+            f"{members.min()} to draw from. Lower the counts."
         )
     rank = np.empty_like(order)  # a node's place in `order` among those of its class
     rank[np.argsort(labels, kind="stable")] = np.arange(len(order)) - np.repeat(members.cumsum() - members, members)

@@ -18,10 +18,10 @@ from noisegraph.files import user_path
 from noisegraph.progress import as_html, progress_bar
 from noisegraph.records import Failure
 from noisegraph.run import Job
-from noisegraph.sweep.preparing import Generators
+from noisegraph.tuning.held_out import choose_test_seed, searchable_cells
 from noisegraph.tuning.journal import Journal
 from noisegraph.tuning.output import check_output, write_tuned
-from noisegraph.tuning.search import Search, Trial, validation_score
+from noisegraph.tuning.search import FIRST_RUN_ID, Search, Trial, validation_score
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +71,8 @@ def tune(
     """Search the settings of every method in a config, and write a config that gives each its best.
 
     A trial is scored by its mean over the method's cells and `draws` noise draws. Scores are kept beside `output`,
-    so the same call resumes an interrupted search, and one with more trials extends it.
+    so the same call resumes an interrupted search, and one with more trials extends it. If the splits are random,
+    the tuned config gets a `dataset.test_seed`, so that its runs are tested on nodes that the search never saw.
 
     Args:
         trials: For each method. The first is the config as it stands.
@@ -81,13 +82,16 @@ def tune(
     specs, own = cells_of(document, None, data)
     check_output(path, document)
     sweep.warn_about(specs)
-    cells: dict[str, Generators] = {}
-    for _, generators in sweep.by_dataset(specs, own, local=scheduler is None):
-        for spec, generator in generators.items():
-            cells.setdefault(spec.training.method, {})[spec] = generator
+    groups = list(sweep.by_dataset(specs, own, local=scheduler is None))
+    run_ids, test_seed = range(FIRST_RUN_ID, FIRST_RUN_ID + draws), choose_test_seed(groups)
+    cells = searchable_cells(groups, test_seed, run_ids)
+    del groups  # The workers need the memory of these datasets.
+    if test_seed is not None:
+        document = open_config(document, {"dataset.test_seed": test_seed})
+        log.info("The search and the tuned config keep one set of test nodes apart (dataset.test_seed: %d).", test_seed)
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    searches = {method: Search(group, draws, own is not None) for method, group in cells.items()}
+    searches = {method: Search(group, run_ids, own is not None) for method, group in cells.items()}
     journal = Journal(path.with_name(f"{path.stem}.trials.jsonl"))
     reported: set[tuple[str, str]] = set()
     total = trials * draws * sum(map(len, cells.values()))

@@ -1,8 +1,10 @@
 """One method's search, with Optuna's TPE sampler."""
 
 import logging
+import math
 import statistics
-from collections.abc import Mapping
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,7 +23,7 @@ from noisegraph.tuning.space import search_space
 log = logging.getLogger(__name__)
 
 FIRST_RUN_ID = 1_000_001
-"""Above any `num_runs`, so that the search shares no noise draw, split or initialisation with a sweep."""
+"""Above any `num_runs`, so that the search shares no noise draw or initialisation with a sweep."""
 
 _RANDOM_TRIALS = 7
 
@@ -40,16 +42,20 @@ class Search:
     Proposals depend only on the seed and on the scores so far, so a resumed search retraces its steps.
     """
 
-    def __init__(self, cells: Generators, draws: int, own_data: bool) -> None:
-        self.cells, self.draws, self.own_data = cells, draws, own_data
+    def __init__(self, cells: Generators, run_ids: Sequence[int], own_data: bool) -> None:
+        self.cells, self.run_ids, self.own_data = cells, run_ids, own_data
         first = next(iter(cells))
         self.space = search_space(first.component("method"))
-        sampler = optuna.samplers.TPESampler(seed=first.options.seed % 2**32, n_startup_trials=_RANDOM_TRIALS)
-        self.study = optuna.create_study(direction="maximize", sampler=sampler)
+        self._guided = _tpe(first.options.seed % 2**32)
+        self._random = optuna.samplers.RandomSampler((first.options.seed + 1) % 2**32)
+        self.study = optuna.create_study(direction="maximize", sampler=self._guided)
         self.trials: list[Trial] = []
         self._open: list[tuple[optuna.Trial | None, dict[str, Any], list[Job]]] = []
 
     def propose(self, count: int) -> list[Job]:
+        # TPE looks near its best trials even if they have all failed.
+        all_failed = len(self.trials) > _RANDOM_TRIALS and all(trial.score is None for trial in self.trials[1:])
+        self.study.sampler = self._random if all_failed else self._guided
         for _ in range(count):
             asked = self.study.ask(self.space) if self.trials or self._open else None
             settings = {key: _rounded(value, self.space[key]) for key, value in asked.params.items()} if asked else {}
@@ -61,8 +67,8 @@ class Search:
         for asked, settings, jobs in self._open:
             scores = [score for job in jobs if (score := journal[job]) is not None]
             mean = statistics.fmean(scores) if jobs and len(scores) == len(jobs) else None
-            if asked:
-                self.study.tell(asked, mean, optuna.trial.TrialState.FAIL if mean is None else None)
+            if asked:  # Optuna would ignore a trial marked as failed, and go on proposing its settings.
+                self.study.tell(asked, -math.inf if mean is None else mean)
             self.trials.append(Trial(settings, mean))
         self._open.clear()
 
@@ -77,7 +83,7 @@ class Search:
                 log.warning("A trial of %s is skipped: %s", cell.training.method, error)
                 return []
             spec = replace(spec, content=cell.content)
-            jobs += [Job(spec, FIRST_RUN_ID + draw, generator) for draw in range(self.draws)]
+            jobs += [Job(spec, run_id, generator) for run_id in self.run_ids]
         return jobs
 
 
@@ -86,6 +92,14 @@ def validation_score(outcome: Outcome) -> float | None:
     if isinstance(outcome, Failure):
         return None
     return outcome.log["final_result"]["val_cls"][headline_metric(outcome.log["num_classes"])]
+
+
+def _tpe(seed: int) -> optuna.samplers.TPESampler:
+    """Optuna 5 turns both options on by default, while Optuna 4 has them off and calls them experimental."""
+    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+        return optuna.samplers.TPESampler(
+            seed=seed, n_startup_trials=_RANDOM_TRIALS, multivariate=True, constant_liar=True
+        )
 
 
 def _rounded(value: Any, among: BaseDistribution) -> Any:
