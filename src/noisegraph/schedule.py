@@ -31,7 +31,10 @@ class TrainingConfig(BaseParams):
         "val_roc_auc on two-class data.",
     )
     warmup_epochs: int | None = Field(
-        None, ge=0, description="Epochs in which training never stops. By default a third of all, at most 50."
+        None,
+        ge=0,
+        description="Epochs in which training never stops. By default a third of all, at most 50, and under "
+        "`stopping: patience` more until the model has begun to learn.",
     )
     select_in_warmup: bool = Field(True, description="Whether a warm-up epoch can be the best one.")
     restore_best: bool = Field(True, description="Score the best epoch's model; if false, the last one's.")

@@ -3,6 +3,11 @@
 from collections.abc import Callable
 from typing import Protocol
 
+import numpy as np
+from torch import Tensor
+
+from noisegraph.dense import cross_entropy
+from noisegraph.metrics.classification import tally
 from noisegraph.schedule import TrainingConfig
 
 
@@ -48,3 +53,23 @@ _RULES: dict[str, Callable[[int], StoppingRule]] = {
 
 def stopping_rule(training: TrainingConfig) -> StoppingRule:
     return _RULES[training.stopping](training.patience)
+
+
+def has_begun_to_learn(logits: Tensor, labels: Tensor) -> bool:
+    """Whether a model's outputs on its training nodes show that it has left its opening plateau.
+
+    On the plateau a model predicts only the largest classes. Its accuracy does not reveal that, since wrong labels
+    lower it too. So the test is that the classes it recognises hold three quarters of the labels outside the largest
+    class. A class is recognised if it is predicted better than by chance, and a quarter as often as it occurs.
+    """
+    observed, classes = labels.numpy(force=True), logits.shape[1]
+    hits, actual, predicted = tally(logits.argmax(1).numpy(force=True), observed, classes) / len(observed)
+    # The correlation of prediction and label must exceed two standard errors, or 0.5 if the labels are very few.
+    spread = np.sqrt(actual * (1 - actual) * predicted * (1 - predicted))
+    recognised = hits - actual * predicted > spread * min(2 / len(observed) ** 0.5, 0.5)
+    if classes > 2:
+        recognised &= predicted >= actual / 4
+    elif actual.all() and cross_entropy(logits, labels) < -0.99 * (actual * np.log(actual)).sum():
+        return True  # It may rank a rare class well and never predict it. Its loss is then below any constant's.
+    others = np.arange(classes) != actual.argmax()
+    return bool(actual[others & recognised].sum() >= 0.75 * actual[others].sum())

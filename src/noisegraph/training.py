@@ -16,7 +16,7 @@ from noisegraph.metrics.classification import macro_scores, roc_auc, tally
 from noisegraph.network import Output
 from noisegraph.records import headline_metric
 from noisegraph.schedule import Selection
-from noisegraph.stopping import StoppingRule, stopping_rule
+from noisegraph.stopping import StoppingRule, has_begun_to_learn, stopping_rule
 from noisegraph.task import Task
 
 log = logging.getLogger(__name__)
@@ -45,6 +45,8 @@ class Fit:
 def fit(method: Method, on_epoch: Callable[[Epoch], None] | None = None, stop: StoppingRule | None = None) -> Fit:
     """Train a method on its task, and leave it in eval mode and in its best state.
 
+    If patience runs out on a model that had not begun to learn, the default warm-up grows to twice the epochs so far.
+
     Args:
         on_epoch: Watches each epoch. It returns nothing, so it may know labels that training must not.
         stop: Replaces the configured stopping rule.
@@ -53,10 +55,12 @@ def fit(method: Method, on_epoch: Callable[[Epoch], None] | None = None, stop: S
         DivergedError: A loss is not finite.
     """
     task, training = method.task, method.task.training
+    may_extend = stop is None and training.stopping == "patience" and training.warmup_epochs is None
     stop, metric = stop or stopping_rule(training), selection_metric(task)
     labelled = torch.cat([task.train.nodes, task.val.nodes])
     best_score, best_epoch, best_state = -math.inf, None, None
     epochs, warmup = (1, 0) if method.traits["single_epoch"] else (training.epochs, training.warmup)
+    extended_warmup, given_labels = 0, task.train.labels.clone()  # A method may correct its labels in place.
 
     method.prepare()
     for index in range(epochs):
@@ -78,8 +82,13 @@ def fit(method: Method, on_epoch: Callable[[Epoch], None] | None = None, stop: S
         if improved:
             best_score, best_epoch = score, index
             best_state = snapshot(method) if training.restore_best else None
-        if stop(score, improved, in_warmup or method.warming_up(index)):
-            break
+        warming_up = in_warmup or index < extended_warmup or method.warming_up(index)
+        if improved or warming_up or index == 0:
+            logits_before_wait = train.logits
+        if stop(score, improved, warming_up):
+            if not may_extend or has_begun_to_learn(logits_before_wait, given_labels):
+                break
+            extended_warmup = 2 * (index + 1)
 
     if best_epoch is None:
         log.warning("%s was undefined in every epoch, so the last epoch's model is scored.", metric)
