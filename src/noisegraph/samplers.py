@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -10,13 +11,14 @@ from pydantic import Field
 from noisegraph.edges import Edges
 from noisegraph.graph import Graph
 from noisegraph.params import BaseParams
-from noisegraph.registry import Component, register
+from noisegraph.registry import Component, lookup, register
 from noisegraph.sparse import Pattern
 
 FanOut = Annotated[list[Annotated[int, Field(ge=-1)]], Field(min_length=1)]
 
 _SMALL_SAMPLE = 1 << 22  # Numbers. Up to here, the fixed cost of preparing a graph matters more than the cache.
 _NUMBERS_BESIDE_FEATURES = 64
+_JOINED_PARTS = 8  # Enough to mix the classes. Finer parts would keep fewer edges.
 
 
 class SamplerParams(BaseParams):
@@ -57,11 +59,17 @@ def neighbor(
 
 @_sampler
 def cluster(
-    graph: Graph, nodes: np.ndarray, size: int, params: SamplerParams, rng: np.random.Generator
+    graph: Graph, nodes: np.ndarray, size: int, params: SamplerParams, rng: np.random.Generator, joined: int = 1
 ) -> Iterator[Sample]:
-    """The parts of a METIS partition, in shuffled order (Chiang et al., KDD 2019)."""
-    parts = graph.edges.memo(("metis", params.num_parts), lambda: _partition(graph.edges, params.num_parts))
-    return _induced(graph, nodes, (parts[index] for index in rng.permutation(len(parts))))
+    """The parts of a METIS partition, in shuffled order (Chiang et al., KDD 2019).
+
+    Args:
+        joined: The partition is this many times finer, and a batch joins this many of its parts.
+    """
+    count = params.num_parts * joined
+    parts = graph.edges.memo(("metis", count), lambda: _partition(graph.edges, count))
+    groups = np.split(rng.permutation(len(parts)), range(joined, len(parts), joined))
+    return _induced(graph, nodes, (np.concatenate([parts[index] for index in group]) for group in groups))
 
 
 @_sampler
@@ -89,6 +97,16 @@ def random_node(
     shuffled = rng.permutation(graph.num_nodes)
     piece = math.ceil(graph.num_nodes / max(1, graph.num_nodes // size))
     return _induced(graph, nodes, (shuffled[start : start + piece] for start in range(0, len(shuffled), piece)))
+
+
+def sampler_for(name: str, local: bool) -> Sampler:
+    """The sampler of that name, for a network whose outputs are `local` or else depend on the whole batch.
+
+    One part of a partition is mostly of one class. A norm over its nodes subtracts that class's mean, and attention
+    reads the class from it, neither of which happens on the whole graph. So such a network gets several parts at once.
+    """
+    sampler: Sampler = lookup("sampler", name).target
+    return partial(cluster, joined=_JOINED_PARTS) if sampler is cluster and not local else sampler
 
 
 def neighborhoods(
