@@ -20,17 +20,28 @@ from noisegraph.registry import lookup
 
 
 def corrupt_labels(
-    labels: Any, *, kind: str, rate: float, seed: int, num_classes: int, features: Any = None, edge_index: Any = None
+    labels: Any,
+    *,
+    kind: str,
+    rate: float | None = None,
+    seed: int,
+    num_classes: int,
+    features: Any = None,
+    edge_index: Any = None,
 ) -> Any:
     """Noisy labels, as a new array (or tensor, if given one). A sweep's run k uses the seed `noise.seed` + 10·k.
 
     Args:
         labels: Classes from 0 to `num_classes` − 1.
         kind: A noise type, such as "uniform" or "pair".
+        rate: The share of labels to change. Leave it out only for a type that uses none.
         features: One row for each label, dense or SciPy sparse. `instance`, `feature` and `confidence` need them.
         edge_index: 2×E edges between the labelled nodes. `topology` and `confidence` need them.
     """
     load_plugins()
+    component = lookup("noise", kind)
+    if rate is None and not component.traits["uses_rate"]:
+        rate = 0.0
     if not (isinstance(rate, Real) and 0 <= float(rate) <= 1):
         raise InputError(f"rate is {rate!r}, but it should be a number from 0 to 1, such as 0.3.")
     if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**32):
@@ -40,8 +51,7 @@ def corrupt_labels(
     if clean.ndim != 1 or not np.isin(clean, np.arange(num_classes)).all():
         raise InputError(f"labels should be a flat list of classes from 0 to {num_classes - 1}.")
     graph = Graph.build(_features(features, len(clean)), _edge_index([] if edge_index is None else edge_index))
-    params = lookup("noise", kind).params()
-    draw = Draw(clean.astype(np.int64), num_classes, rate, int(seed), graph, np.arange(len(clean)), params)
+    draw = Draw(clean.astype(np.int64), num_classes, rate, int(seed), graph, np.arange(len(clean)), component.params())
     noisy = corrupt(kind, draw)
     return torch.from_numpy(noisy).to(labels.device) if isinstance(labels, torch.Tensor) else noisy
 

@@ -19,7 +19,7 @@ class NoiseConfig(BaseParams):
 
     type: Name = Field("clean", description="The noise type.")
     rate: float = Field(
-        0, ge=0, le=1, examples=[0.3], description="The share of labels to change. Required unless clean."
+        0, ge=0, le=1, examples=[0.3], description="The share of labels to change. Required if the type uses one."
     )
     seed: int = Field(42, ge=0, lt=2**31, description="Run k draws its noise from this seed + 10·k.")
     validation: bool = Field(True, description="If false, the validation labels are put back after the draw.")
@@ -58,11 +58,17 @@ class Draw:
 NoiseType = Callable[[Draw], np.ndarray]
 
 
-def noise_type(name: str, params: type[BaseParams] = BaseParams) -> Callable[[NoiseType], NoiseType]:
-    """Register a function from a `Draw` to the noisy labels."""
+def noise_type(
+    name: str, params: type[BaseParams] = BaseParams, *, uses_rate: bool = True
+) -> Callable[[NoiseType], NoiseType]:
+    """Register a function from a `Draw` to the noisy labels. A plug-in's function is called at every rate, 0 included.
+
+    Args:
+        uses_rate: Whether the function reads `draw.rate`. If it does not, a config need not give one.
+    """
 
     def decorate(function: NoiseType) -> NoiseType:
-        register(Component("noise", name, function, params))
+        register(Component("noise", name, function, params, {"uses_rate": uses_rate}))
         return function
 
     return decorate
@@ -70,8 +76,10 @@ def noise_type(name: str, params: type[BaseParams] = BaseParams) -> Callable[[No
 
 def corrupt(kind: str, draw: Draw) -> np.ndarray:
     """The noisy labels, as a new array."""
-    function = lookup("noise", kind).target
-    if function is clean or draw.rate == 0 or not len(draw.labels):
+    component = lookup("noise", kind)
+    function = component.target
+    # Only of the built-in types is it known that a rate of 0 means no noise.
+    if function is clean or (component.built_in and draw.rate == 0) or not len(draw.labels):
         return draw.labels.copy()
     if draw.num_classes < 2:
         raise InputError(f"'{kind}' noise needs at least two classes to choose from, and there is one.")
@@ -81,7 +89,7 @@ def corrupt(kind: str, draw: Draw) -> np.ndarray:
     return noisy.astype(np.int64)
 
 
-@noise_type("clean")
+@noise_type("clean", uses_rate=False)
 def clean(draw: Draw) -> np.ndarray:
     """No noise, whatever the rate."""
     return draw.labels
