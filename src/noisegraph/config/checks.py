@@ -45,6 +45,7 @@ RULES: tuple[Rule, ...] = (
         "Add a rate, such as rate: 0.3.",
         ("noise.type", "!=", "clean"),
         ("given.noise.rate", "==", False),
+        ("traits.noise.uses_rate", "!=", False),
     ),
     refuse(
         "noise.rate is {noise.rate}, but noise.type is missing, so no label would change. "
