@@ -57,8 +57,39 @@ def test_p_equals_scipy(values):
 
 def test_differences_without_spread_or_size():
     assert (stats.paired_p([0, 0]), stats.runs_needed([0, 0])) == (1, None)
-    assert (stats.paired_p([0.5, 0.5]), stats.runs_needed([0.5, 0.5])) == (0, 2)
+    assert stats.paired_p([0.1 + 0.2 - 0.3] * 10) == 1
     assert stats.runs_needed([0.1, 0.2, -0.3]) is None
+
+
+@pytest.mark.parametrize("n", [2, 3, 5, 6, 30])
+def test_equal_differences_get_the_sign_test(n):
+    baseline = np.arange(600, 600 + 7 * n, 7)
+    gaps = (baseline + 3) / 1000 - baseline / 1000  # Equal but for rounding.
+    assert stats.paired_p(gaps) == stats.paired_p(-gaps) == pytest.approx(scipy.stats.binomtest(n, n).pvalue)
+    assert stats.runs_needed(gaps) == 6
+    found = stats.interval(gaps, step=0.001, paired=True)
+    assert (found.low > 0) == (n >= 6)
+
+
+@pytest.mark.parametrize(("level", "runs"), [(0.5, 3), (0.9, 5), (0.99, 8)])
+def test_equal_differences_need_the_runs_of_the_sign_test(level, runs):
+    assert stats.runs_needed([1, 1], level=level) == runs
+    assert stats.paired_p([1] * runs) < 1 - level <= stats.paired_p([1] * (runs - 1))
+
+
+def test_only_equal_scores_take_their_deviation_from_the_step():
+    equal, unequal, other = stats.intervals([[0.7] * 3, [0.7, 0.7, 0.75], [0.7] * 3], step=[0.05, 0.05, 0.01])
+    assert (equal.low, equal.high) == pytest.approx(scipy.stats.t.interval(0.95, 2, 0.7, 0.05 / 3**0.5))
+    assert other.half_width == pytest.approx(equal.half_width / 5)
+    assert unequal == stats.intervals([[0.7] * 3, [0.7, 0.7, 0.75], [0.7] * 3])[1]
+
+
+@pytest.mark.parametrize(
+    ("accuracies", "step"),
+    [([0.8, 0.813], 0.001), ([30 / 36, 27 / 36, 16 / 36], 1 / 36), ([1, 0.5], 0.05), ([0.5**0.5, np.pi / 4], 0)],
+)
+def test_the_step_is_read_from_accuracies(accuracies, step):
+    assert stats.score_step(accuracies) == step
 
 
 def test_holm():
@@ -91,18 +122,50 @@ def test_ties_for_best_use_the_pairing():
     assert stats.tied_with_best([by_run(method) for method in methods]) == [False, True, True]
 
 
+def test_the_mark_for_best_is_corrected_for_the_pairs_that_remain():
+    wobble = np.array([-2, -1, 0, 1, 2]) / 100
+    top, close, far = np.full(5, 0.8), 0.778 + wobble, 0.5 + wobble
+    assert 0.05 / 3 < stats.paired_p(close - top) < 0.05
+    assert stats.tied_with_best([by_run(method) for method in (top, close, far, far)]) == [True, False, False, False]
+    close -= 0.004
+    assert 0.05 / 3 < stats.paired_p(close - top) < 0.05 / 2
+    assert stats.tied_with_best([by_run(method) for method in (top, close, top)]) == [True, True, True]
+
+
+def test_a_method_that_leads_the_top_one_on_their_shared_runs_stays_tied():
+    top, partial = by_run([0.50, 0.52, 0.51, 0.9, 0.9]), by_run([0.60, 0.621, 0.612])
+    assert stats.tied_with_best([top, partial]) == [True, True]
+
+
 def test_mean_ranks_share_ties():
     assert stats.mean_ranks([[0.9, 0.8, 0.7], [0.3, 0.1 + 0.2, 0.6]]).tolist() == [1.75, 2.25, 2]
 
 
-def test_probability_of_improvement_equals_a_plain_stratified_bootstrap():
+@pytest.mark.parametrize(("wins", "n"), [(0, 2), (3, 3), (5, 5), (4, 5), (11, 30)])
+@pytest.mark.parametrize("copies", [1, 6])
+def test_probability_of_improvement_is_the_exact_binomial_however_often_a_setting_is_repeated(wins, n, copies):
+    found = stats.probability_of_improvement([[0.1] * wins + [-0.1] * (n - wins)] * copies)
+    assert found == pytest.approx((wins / n, *scipy.stats.binomtest(wins, n).proportion_ci()))
+
+
+def test_probability_of_improvement_counts_draws_by_their_keys():
+    groups = [{(graph, run): 0.1 for run in range(5)} for graph in ("cora", "cora", "citeseer", "citeseer")]
+    assert stats.probability_of_improvement(groups) == pytest.approx((1, 0.025 ** (1 / 10), 1))
+
+
+def test_probability_of_improvement_is_close_to_a_plain_bayesian_bootstrap():
     rng = np.random.default_rng(0)
-    groups = [rng.integers(-1, 3, n) for n in (20, 40, 80)]
-    wins = [(group > 0) + (group == 0) / 2 for group in groups]
-    resampled = np.mean([rng.choice(won, (20_000, len(won))).mean(axis=1) for won in wins], axis=0)
-    chance, *ends = stats.probability_of_improvement(groups)
-    assert chance == pytest.approx(np.mean([won.mean() for won in wins]))
-    assert ends == pytest.approx(np.quantile(resampled, [0.025, 0.975]), abs=0.008)
+    groups = rng.integers(-1, 3, (4, 10))
+    shares = ((groups > 0) + (groups == 0) / 2).mean(axis=0)
+    weights = rng.dirichlet(np.ones(11), 50_000)
+    low, high = np.quantile(weights @ [*shares, 0], 0.025), np.quantile(weights @ [*shares, 1], 0.975)
+    assert stats.probability_of_improvement(groups) == pytest.approx((shares.mean(), low, high), abs=0.02)
+
+
+def test_settings_weigh_the_same_however_many_runs_they_have():
+    chance, low, high = stats.probability_of_improvement([[1] * 100, [-1, 0]])
+    assert low < chance == pytest.approx(0.625)
+    assert high - low > 0.3
 
 
 def test_spearman_equals_scipy():

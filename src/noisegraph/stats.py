@@ -2,8 +2,11 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +20,8 @@ POWER = 0.8
 _SERIES_AT_ONCE = 128
 _DRAWS_AT_ONCE = 1 << 17
 _ROUNDING = 1e-12  # A mean this small beside its values is what floating point leaves of zero.
+_SAME = 1e-6  # Values whose deviation is this small beside their mean differ only by rounding.
+_FEWEST_NODES, _MOST_NODES = 20, 10**7
 
 
 @dataclass(frozen=True)
@@ -48,15 +53,37 @@ class Interval:
         return max(self.mean - self.low, self.high - self.mean)
 
 
-def interval(values: ArrayLike, *, level: float = LEVEL, resamples: int = RESAMPLES, seed: int = SEED) -> Interval:
-    """The interval of the mean of at least two finite values, given in run order."""
-    return intervals([values], level=level, resamples=resamples, seed=seed)[0]
+def interval(
+    values: ArrayLike,
+    *,
+    level: float = LEVEL,
+    resamples: int = RESAMPLES,
+    seed: int = SEED,
+    step: float = 0.0,
+    paired: bool = False,
+) -> Interval:
+    """The interval of the mean of at least two finite values, given in run order.
+
+    Scores move in steps, so a few runs can agree by chance. If all values are equal, the t interval takes their
+    deviation to be one `step`, such as the share of one test node. If they are `paired` differences, and too few
+    for the sign test of `paired_p`, the interval also includes 0.
+    """
+    return intervals([values], level=level, resamples=resamples, seed=seed, step=step, paired=paired)[0]
 
 
 def intervals(
-    series: Sequence[ArrayLike], *, level: float = LEVEL, resamples: int = RESAMPLES, seed: int = SEED
+    series: Sequence[ArrayLike],
+    *,
+    level: float = LEVEL,
+    resamples: int = RESAMPLES,
+    seed: int = SEED,
+    step: float | Sequence[float] = 0.0,
+    paired: bool = False,
 ) -> list[Interval]:
-    """`interval` of each series. Series of one length share their resamples, which is far cheaper."""
+    """`interval` of each series, with one step for all or one for each.
+
+    Series of one length share their resamples, which is far cheaper.
+    """
     samples = [_sample(values) for values in series]
     found: dict[int, Interval] = {}
     for n in {len(sample) for sample in samples}:
@@ -65,7 +92,22 @@ def intervals(
             block = alike[start : start + _SERIES_AT_ONCE]
             rows = np.stack([samples[index] for index in block])
             found.update(zip(block, _row_intervals(rows, level, resamples, seed), strict=True))
-    return [found[index] for index in range(len(samples))]
+    steps = np.broadcast_to(step, len(samples)).tolist()
+    return [_widened(found[index], level, one, paired) for index, one in enumerate(steps)]
+
+
+def score_step(accuracies: Iterable[float]) -> float:
+    """The share of one test node, taking the fewest nodes that could give these accuracies, and at least 20.
+
+    It is 0 if they are not fractions of a whole number of nodes.
+    """
+    count = 1
+    for accuracy in set(accuracies):
+        fraction = Fraction(accuracy).limit_denominator(_MOST_NODES)
+        count = math.lcm(count, fraction.denominator)
+        if abs(fraction - accuracy) > 1e-15 or count > _MOST_NODES:
+            return 0.0
+    return 1 / max(count, _FEWEST_NODES)
 
 
 def paired_differences(scores: Mapping[int, float], baseline: Mapping[int, float]) -> np.ndarray:
@@ -74,19 +116,20 @@ def paired_differences(scores: Mapping[int, float], baseline: Mapping[int, float
 
 
 def paired_p(differences: ArrayLike) -> float:
-    """The p-value of the two-sided paired t-test; 1 if every difference is 0."""
+    """The p-value of the two-sided paired t-test; 1 if every difference is 0.
+
+    Equal differences give the t-test no deviation to divide by, so they get the sign test.
+    """
     sample = _sample(differences)
-    statistic = _effect_size(sample) * math.sqrt(len(sample))
-    return float(2 * special.stdtr(len(sample) - 1, -statistic))
+    if (effect := _effect_size(sample)) == math.inf:
+        return _sign_p(len(sample))
+    return float(2 * special.stdtr(len(sample) - 1, -effect * math.sqrt(len(sample))))
 
 
 def holm(p_values: ArrayLike) -> np.ndarray:
     """p-values adjusted so that the chance of any false rejection stays at the level (Holm, 1979)."""
     p = np.asarray(p_values, dtype=float)
-    order = np.argsort(p)
-    adjusted = np.empty_like(p)
-    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
-    return np.minimum(adjusted, 1)
+    return _step_down(p, np.arange(len(p), 0, -1))
 
 
 def runs_needed(differences: ArrayLike, *, level: float = LEVEL, power: float = POWER) -> int | None:
@@ -97,6 +140,8 @@ def runs_needed(differences: ArrayLike, *, level: float = LEVEL, power: float = 
     effect = _effect_size(_sample(differences))
     if effect == 0:
         return None
+    if effect == math.inf:
+        return math.floor(2 - math.log2(1 - level))  # The first n at which the sign test passes.
 
     def enough(n: int) -> bool:
         critical = special.stdtrit(n - 1, (1 + level) / 2)
@@ -113,16 +158,23 @@ def runs_needed(differences: ArrayLike, *, level: float = LEVEL, power: float = 
 
 
 def tied_with_best(scores: Sequence[Mapping[int, float]], *, level: float = LEVEL) -> list[bool]:
-    """Which methods cannot be told from the one with the highest mean, after Holm's correction.
+    """Which methods cannot be told from the one with the highest mean.
 
-    Each method's scores are given by run id. Fewer than two shared runs tell nothing apart.
+    The top is chosen from the same runs, so any pair of methods could have been the one tested. The smallest
+    p-value is therefore corrected for all m(m − 1)/2 pairs of the m methods, the next for the pairs of the
+    m − 1 that remain, and so on. Then methods that are equally best all stay tied with probability `level`.
+
+    Each method's scores are given by run id. Fewer than two shared runs tell nothing apart, and a method that
+    leads the top one on the runs that they share stays tied.
     """
     if not scores:
         return []
     top = int(np.argmax([np.mean(list(method.values())) for method in scores]))
     gaps = [paired_differences(method, scores[top]) for index, method in enumerate(scores) if index != top]
-    tied = list(holm([paired_p(gap) if len(gap) > 1 else 1.0 for gap in gaps]) >= 1 - level)
-    return [bool(flag) for flag in (*tied[:top], True, *tied[top:])]
+    p = np.array([paired_p(gap) if len(gap) > 1 and gap.mean() < 0 else 1.0 for gap in gaps])
+    remaining = np.arange(len(scores), 1, -1)
+    tied = (_step_down(p, remaining * (remaining - 1) / 2) >= 1 - level).tolist()
+    return [*tied[:top], True, *tied[top:]]
 
 
 def ranks(values: ArrayLike) -> np.ndarray:
@@ -137,22 +189,28 @@ def mean_ranks(means: ArrayLike) -> np.ndarray:
 
 
 def probability_of_improvement(
-    differences: Sequence[ArrayLike], *, level: float = LEVEL, resamples: int = 2_000, seed: int = SEED
+    differences: Sequence[ArrayLike | Mapping[Any, float]], *, level: float = LEVEL
 ) -> tuple[float, float, float]:
     """The chance of beating the baseline on one draw, averaged over groups, with its low and high end.
 
-    `differences` holds each group's paired differences; a tie counts one half. The interval is a
-    bootstrap stratified by group (Agarwal et al., 2021, arXiv:2108.13264).
+    `differences` holds each group's paired differences; a tie counts one half. Those with the same key, or the
+    same place in an array, come from one draw and may depend on each other in any way.
+
+    The low end adds one draw that is lost in every group, and the high end one that is won, since a few draws may
+    have missed such a one. For one group without ties, this is the exact binomial interval of Clopper and Pearson.
     """
-    generator, worth = np.random.RandomState(seed), np.array([0, 0.5, 1])
-    chance, resampled = 0.0, np.zeros(resamples)
+    weight: dict[Any, float] = defaultdict(float)
+    won: dict[Any, float] = defaultdict(float)
     for group in differences:
-        signs = np.sign(group).astype(int)
-        shares = np.bincount(signs + 1, minlength=3) / len(signs)
-        chance += shares @ worth
-        resampled += generator.multinomial(len(signs), shares, size=resamples) @ worth / len(signs)
-    low, high = np.quantile(resampled / len(differences), [(1 - level) / 2, (1 + level) / 2])
-    return float(chance / len(differences)), float(low), float(high)
+        by_draw = group if isinstance(group, Mapping) else dict(enumerate(np.asarray(group).tolist()))
+        part = 1 / (len(differences) * len(by_draw))
+        for draw, gap in by_draw.items():
+            weight[draw] += part
+            won[draw] += part * (0.5 if abs(gap) <= _ROUNDING else float(gap > 0))
+    weights = np.array(list(weight.values()))
+    shares, tail = np.array(list(won.values())) / weights, (1 - level) / 2
+    chance = float(np.average(shares, weights=weights))
+    return chance, _lower_bound(shares, weights, tail), 1 - _lower_bound(1 - shares, weights, tail)
 
 
 def spearman(x: ArrayLike, y: ArrayLike) -> float | None:
@@ -208,15 +266,60 @@ def _sample(values: ArrayLike) -> np.ndarray:
 def _effect_size(sample: np.ndarray) -> float:
     """|mean| / deviation."""
     mean, sd = abs(float(sample.mean())), float(sample.std(ddof=1))
-    if mean <= _ROUNDING * np.abs(sample).max():
+    if mean <= _ROUNDING * max(1, np.abs(sample).max()):
         return 0.0
-    return mean / sd if sd else math.inf
+    return math.inf if _all_equal(mean, sd) else mean / sd
+
+
+def _all_equal(mean: float, sd: float) -> bool:
+    return sd <= max(_SAME * abs(mean), _ROUNDING)
+
+
+def _sign_p(n: int) -> float:
+    """The chance that n differences between equal methods all have the same sign."""
+    return 0.5 ** (n - 1)
+
+
+def _step_down(p: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """The k-th smallest p-value times the k-th factor, and never less than the result for a smaller one."""
+    order, adjusted = np.argsort(p), np.empty_like(p)
+    adjusted[order] = np.maximum.accumulate(p[order] * factors)
+    return np.minimum(adjusted, 1)
+
+
+def _lower_bound(shares: np.ndarray, weights: np.ndarray, tail: float) -> float:
+    """A lower bound on the weighted mean of independent shares in [0, 1].
+
+    It is a quantile of the Bayesian bootstrap of the shares and one more that is 0, taken from the beta
+    distribution that has the same mean and variance.
+    """
+    shares, weights = np.append(shares, 0), np.append(weights, weights.max())
+    weights /= weights.sum()
+    if (mean := weights @ shares) <= _ROUNDING:
+        return 0.0
+    variance = weights**2 @ (shares - mean) ** 2 / (1 + weights @ weights)
+    size = mean * (1 - mean) / variance - 1
+    return float(special.betaincinv(mean * size, (1 - mean) * size, tail))
+
+
+def _t_margin(n: int, level: float) -> float:
+    """The half-width of the t interval for a deviation of 1."""
+    return float(special.stdtrit(n - 1, (1 + level) / 2)) / math.sqrt(n)
+
+
+def _widened(found: Interval, level: float, step: float, paired: bool) -> Interval:
+    if not _all_equal(found.mean, found.sd):
+        return found
+    margin = max(step, found.sd) * _t_margin(found.n, level)
+    if paired and _sign_p(found.n) >= 1 - level:
+        margin = max(margin, abs(found.mean))
+    return replace(found, t=(found.mean - margin, found.mean + margin))
 
 
 def _row_intervals(rows: np.ndarray, level: float, resamples: int, seed: int) -> Iterator[Interval]:
     n, tail = rows.shape[1], (1 - level) / 2
     means, sds = rows.mean(axis=1), rows.std(axis=1, ddof=1)
-    margins = special.stdtrit(n - 1, 1 - tail) * sds / math.sqrt(n)
+    margins = _t_margin(n, level) * sds
     shifts = _resampled_means(rows - means[:, None], resamples, seed)
     for mean, sd, margin, shift in zip(means.tolist(), sds.tolist(), margins.tolist(), shifts, strict=True):
         bootstrap = mean + _quantile(shift, tail), mean + _quantile(shift, 1 - tail)

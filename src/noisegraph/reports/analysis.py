@@ -1,25 +1,31 @@
 """Everything that a report claims: each cell's interval, and each method against the baseline."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from noisegraph import stats
-from noisegraph.reports.cells import grouped
+from noisegraph.reports.cells import grouped, number
 from noisegraph.reports.groups import Entry, Group
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """A method minus the baseline, over the run ids that both have. One shared run allows no test."""
+    """A method minus the baseline, over the run ids that both have. One shared run allows no test.
+
+    Attributes:
+        p_holm: `p` corrected for the comparisons in its group.
+        p_overall: `p` corrected for the comparisons in all groups.
+    """
 
     baseline: Entry
     differences: np.ndarray
     interval: stats.Interval | None = None
     p: float | None = None
     p_holm: float | None = None
+    p_overall: float | None = None
 
     @property
     def difference(self) -> float:
@@ -28,6 +34,11 @@ class Comparison:
     @cached_property
     def runs_needed(self) -> int | None:
         return stats.runs_needed(self.differences) if self.interval else None
+
+    @property
+    def holds_overall(self) -> bool:
+        """Whether its verdict may be picked out from all groups. Among many, some verdicts arise by chance."""
+        return self.p_overall is not None and self.p_overall < 1 - stats.LEVEL
 
     @property
     def verdict(self) -> str:
@@ -69,15 +80,18 @@ class Analysis:
     @cached_property
     def intervals(self) -> Mapping[Entry, stats.Interval]:
         entries = [entry for group in self.groups for entry in group.ranked if len(entry.scores) > 1]
-        return dict(zip(entries, stats.intervals([list(e.scores.values()) for e in entries]), strict=True))
+        found = stats.intervals([list(e.scores.values()) for e in entries], step=[self._steps[e] for e in entries])
+        return dict(zip(entries, found, strict=True))
 
     @cached_property
     def comparisons(self) -> Mapping[Entry, Comparison]:
         found = {entry: one for group in self.groups for entry, one in self._compare(group).items()}
         tested = {entry: one for entry, one in found.items() if one.p is not None}
-        intervals = stats.intervals([one.differences for one in tested.values()])
-        for (entry, one), interval in zip(tested.items(), intervals, strict=True):
-            found[entry] = Comparison(one.baseline, one.differences, interval, one.p, one.p_holm)
+        steps = [self._steps[entry] for entry in tested]
+        intervals = stats.intervals([one.differences for one in tested.values()], step=steps, paired=True)
+        p_overall = stats.holm([one.p for one in tested.values() if one.p is not None]).tolist()
+        for (entry, one), interval, p in zip(tested.items(), intervals, p_overall, strict=True):
+            found[entry] = replace(one, interval=interval, p_overall=p)
         return found
 
     @cached_property
@@ -102,13 +116,23 @@ class Analysis:
         ranks = dict(zip(methods, stats.mean_ranks(table).tolist(), strict=True)) if means else {}
         standings = []
         for label, entries in methods.items():
-            tested = [one for entry in entries if (one := self.comparisons.get(entry)) and one.interval]
-            chance = stats.probability_of_improvement([one.differences for one in tested]) if tested else None
-            standings.append(Standing(label, ranks.get(label), chance, [one.verdict for one in tested]))
+            tested = {entry: one for entry in entries if (one := self.comparisons.get(entry)) and one.interval}
+            chance = stats.probability_of_improvement([_by_draw(*pair) for pair in tested.items()]) if tested else None
+            standings.append(Standing(label, ranks.get(label), chance, [one.verdict for one in tested.values()]))
         return sorted(standings, key=lambda s: (s.mean_rank or 0, -(s.improvement or (0.5,))[0]))
 
     def baselines(self, group: Group) -> list[Entry]:
         return [entry for entry in group.entries if entry.cell.method == self.baseline]
+
+    @cached_property
+    def _steps(self) -> Mapping[Entry, float]:
+        """How far one test node moves a score, as the accuracies in the entry's group show."""
+        steps: dict[Entry, float] = {}
+        for group in self.groups:
+            runs = (run for entry in group.ranked for run in entry.cell.complete.values())
+            step = stats.score_step(number(run, "test_cls", "accuracy") or 0 for run in runs)
+            steps |= dict.fromkeys(group.ranked, step)
+        return steps
 
     def _compare(self, group: Group) -> dict[Entry, Comparison]:
         baselines = self.baselines(group)
@@ -118,6 +142,12 @@ class Analysis:
         p = {entry: stats.paired_p(gap) for entry, gap in gaps.items() if len(gap) > 1}
         p_holm = dict(zip(p, stats.holm(list(p.values())).tolist(), strict=True))
         return {e: Comparison(baseline, gap, None, p.get(e), p_holm.get(e)) for e, gap in gaps.items() if len(gap)}
+
+
+def _by_draw(entry: Entry, comparison: Comparison) -> dict[tuple[str, int], float]:
+    """Run k of every setting on one dataset may have the same split and seeds, so together they are one draw."""
+    runs = sorted(entry.scores.keys() & comparison.baseline.scores.keys())
+    return {(entry.cell.dataset, run): gap for run, gap in zip(runs, comparison.differences.tolist(), strict=True)}
 
 
 def _method(entry: Entry) -> str:
