@@ -64,11 +64,12 @@ def cluster(
     """The parts of a METIS partition, in shuffled order (Chiang et al., KDD 2019).
 
     Args:
-        joined: The partition is this many times finer, and a batch joins this many of its parts.
+        joined: A batch joins up to this many parts. If that would take it over `size` nodes, the partition is made
+            finer, but at most by this factor.
     """
-    count = params.num_parts * joined
+    count = max(params.num_parts, joined * min(params.num_parts, math.ceil(graph.num_nodes / size)))
     parts = graph.edges.memo(("metis", count), lambda: _partition(graph.edges, count))
-    groups = np.split(rng.permutation(len(parts)), range(joined, len(parts), joined))
+    groups = np.array_split(rng.permutation(len(parts)), math.ceil(len(parts) / joined))
     return _induced(graph, nodes, (np.concatenate([parts[index] for index in group]) for group in groups))
 
 
