@@ -8,10 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import tiny_config, vectors
 
-from noisegraph import InputError, corrupt_labels
+from noisegraph import InputError, corrupt_labels, noise_type
 from noisegraph.config import load_config
 from noisegraph.datasets import Dataset, Split, load
 from noisegraph.problem import pose
+from noisegraph.registry import COMPONENTS
 
 CPU = torch.device("cpu")
 TYPES = [
@@ -179,3 +180,35 @@ def test_the_type_of_the_features_changes_no_label(convert):
     settings = {"kind": "instance", "rate": 0.4, "seed": 1, "num_classes": 3}
     expected = corrupt_labels(labels, features=features, **settings)
     assert corrupt_labels(labels, features=convert(features), **settings).equal(expected)
+
+
+@pytest.fixture
+def register_merged(monkeypatch):
+    """Registers, for one test, a noise type that has no use for a rate."""
+    monkeypatch.setitem(COMPONENTS, "noise", dict(COMPONENTS["noise"]))
+    return lambda **options: noise_type("merged", **options)(lambda draw: np.minimum(draw.labels, 1))
+
+
+def test_a_plug_in_type_is_applied_at_rate_0(register_merged):
+    register_merged()
+    assert corrupt_labels([0, 1, 2], kind="merged", rate=0, seed=0, num_classes=3).tolist() == [0, 1, 1]
+    (spec,) = load_config(tiny_config(noise={"type": "merged", "rate": 0}))
+    train = pose(spec, 1, load(spec.dataset), CPU).parts["train"]
+    assert (train.clean.max(), train.observed.max()) == (2, 1)
+
+
+def test_only_a_type_that_uses_a_rate_needs_one(register_merged):
+    config, arguments = tiny_config() | {"noise": {"type": "merged"}}, {"kind": "merged", "seed": 0, "num_classes": 3}
+    register_merged()
+    with pytest.raises(InputError, match="rate is missing"):
+        load_config(config)
+    with pytest.raises(InputError, match="from 0 to 1"):
+        corrupt_labels([0, 1, 2], **arguments)
+    register_merged(uses_rate=False)
+    assert len(load_config(config)) == 1
+    assert corrupt_labels([0, 1, 2], **arguments).tolist() == [0, 1, 1]
+
+
+@pytest.mark.parametrize("kind", [*TYPES, *PLAUSIBLE])
+def test_a_built_in_type_changes_nothing_at_rate_0(kind):
+    assert np.array_equal(*plausible_draw(kind, 0))
