@@ -12,8 +12,10 @@ from noisegraph.datasets import Dataset, from_memory
 from noisegraph.errors import InputError
 from noisegraph.files import PathLike, user_path
 from noisegraph.problem import noise_seed
+from noisegraph.runtime import default_settings
 
 
+@default_settings()
 def cells_of(config: Config, overrides: Mapping[str, Any] | None, data: Any) -> tuple[list[Spec], Dataset | None]:
     """The cells of a config, and the user's own graph if there is one."""
     specs = load_config(config, overrides, own_data=data is not None)

@@ -17,6 +17,7 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
 
+from noisegraph.processes.allocator import tune_allocator
 from noisegraph.processes.garbage import lasting
 from noisegraph.records import Failure
 
@@ -118,6 +119,7 @@ def _serve(connection: Connection, parent: int, scratch: Path | None) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
     threading.Thread(target=_exit_with, args=(parent, scratch), daemon=True).start()
     multiprocessing.current_process().daemon = False  # or a plug-in could start no process
+    tune_allocator()
     os.dup2(2, 1)  # Standard output is for results, whatever a plug-in prints.
     sys.stdout = sys.stderr = os.fdopen(2, "w", buffering=1, errors="backslashreplace", closefd=False)
     logger = logging.getLogger("noisegraph")  # Warnings travel in the result, and the parent shows each once.
@@ -143,8 +145,13 @@ def _wrapped(result: Any) -> bytes | Failure:
 
 
 def _exit_with(parent: int, scratch: Path | None) -> None:
-    while os.getppid() == parent:
-        time.sleep(TICK)
+    """`os.getppid` cannot tell, since on Windows it still names a parent that has ended."""
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(TICK)
     _exit(scratch)
 
 
