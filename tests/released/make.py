@@ -1,15 +1,19 @@
-"""Stores one of everything that noisegraph keeps, as `<version>.tar.xz` beside this file.
+"""Stores one of everything that noisegraph keeps, as `<name>.tar.xz` beside this file.
 
-Run it once for each release, with that release's code: `python tests/released/make.py`. Never replace an archive, as
-`test_released.py` shows with them that users' files still open.
+Run it once for each release, with that release's code: `python tests/released/make.py NAME`. Never replace an
+archive, as `test_released.py` shows with them that users' files still open.
 """
 
 import json
 import os
+import subprocess
+import sys
 import tarfile
 import tempfile
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import yaml
 
 import noisegraph
@@ -80,6 +84,25 @@ def store_checkpoints():
         assert not noisegraph.run_sweep(saved(f"{name}.yaml", config), name, workers=1).failed
 
 
+def store_resumable():
+    """Runs that use different parts of noisegraph, so that a later version may keep some and redo others."""
+    model = TINY["model"] | {"dropout": {"sweep": [0, 0.5]}}
+    training = PAIR | {"epochs": 30, "patience": 2, "lr": 0.01, "stopping": {"sweep": ["patience", "window", "never"]}}
+    config = TINY | {"num_runs": 2, "model": model, "training": training, "save_checkpoint": False}
+    assert not noisegraph.run_sweep(saved("resumable.yaml", config), "resumable", workers=1).failed
+
+
+def store_audit():
+    rng, nodes = np.random.default_rng(0), np.arange(150)
+    labels, measured = np.where(nodes % 25, nodes % 3, (nodes + 1) % 3), (nodes % 3 + rng.normal(size=150)).round(2)
+    pd.DataFrame({"id": nodes, "topic": labels, "x": measured}).to_csv("nodes.csv", index=False)
+    sources = np.tile(nodes, 3)
+    targets = (sources + 3 * rng.integers(1, 50, len(sources))) % len(nodes)
+    pd.DataFrame({"source": sources, "target": targets}).to_csv("edges.csv", index=False)
+    command = ["audit", "--edges", "edges.csv", "--nodes", "nodes.csv", "--label", "topic"]
+    subprocess.run([sys.executable, "-m", "noisegraph", *command], check=True)
+
+
 def store_study():
     study.seal(PLAN, "record")
     study.run("record", workers=1)
@@ -98,9 +121,11 @@ def main():
         os.environ["NOISEGRAPH_CACHE"] = cache
         store_results()
         store_checkpoints()
+        store_resumable()
         store_study()
+        store_audit()
         noisegraph.tune(saved("search.yaml", TINY), "tuned.yaml", trials=2, draws=1, workers=1)
-        with tarfile.open(HERE / f"{noisegraph.__version__}.tar.xz", "x:xz", format=tarfile.GNU_FORMAT) as archive:
+        with tarfile.open(HERE / f"{sys.argv[1]}.tar.xz", "x:xz", format=tarfile.GNU_FORMAT) as archive:
             archive.add(".", filter=anonymous)
 
 
