@@ -15,7 +15,7 @@ from torch.nn import functional as F
 from noisegraph.backbones.layers import glorot
 from noisegraph.config import load_config
 from noisegraph.datasets import load
-from noisegraph.dense import Dropout, label_losses
+from noisegraph.dense import dropout_mask, label_losses, random_bits
 from noisegraph.optim import Adam, descend
 from noisegraph.problem import pose
 from noisegraph.runtime import computing
@@ -29,7 +29,7 @@ def train(task, seeds, epochs):
     graph, count, parts = task.train.graph, len(seeds), []
     for seed in seeds:
         torch.manual_seed(seed)
-        parts.append((glorot(graph.num_features, WIDTH), glorot(WIDTH, task.num_classes), Dropout(0.5)))
+        parts.append((glorot(graph.num_features, WIDTH), glorot(WIDTH, task.num_classes), random_bits()))
     firsts, seconds, dropouts = zip(*parts, strict=True)
     first, second = (weight.detach().requires_grad_() for weight in (torch.cat(firsts, 1), torch.stack(seconds)))
     optimizer, operator = Adam([first, second], 0.01, 5e-4), graph.normalized()
@@ -43,7 +43,7 @@ def train(task, seeds, epochs):
             h = times(inner.at_targets(smoothed), first)
         h = F.layer_norm(h.view(-1, count, WIDTH), [WIDTH]).relu().transpose(0, 1)
         if training:
-            h = h * torch.stack([dropout.mask(h.shape[1:], dropout.bits) for dropout in dropouts])
+            h = h * torch.stack([dropout_mask(h[0], 0.5, bits) for bits in dropouts])
         scores = torch.bmm(second.mT, h.mT).flatten(0, 1).T
         return (outer.block(operator) @ scores).view(-1, count, task.num_classes)
 

@@ -99,17 +99,6 @@ def test_force_replaces_results_but_not_with_an_interruption(bench):
     assert log_times(bench.results) != times
 
 
-def test_stale_runs_are_neither_reused_nor_mixed_in(bench):
-    config = bench.config(num_runs=2)
-    (cell,) = run_sweep(config, bench.results).cells
-    bench.plugin.write_text(bench.plugin.read_text().replace("0.5", "0.25"))
-    with pytest.raises(InputError, match=r"plug-in method moody has changed.*--force"):
-        run_sweep(config, bench.results)
-    bench.set_mood("a", "raise")
-    run_sweep(config, bench.results, force=True, fail_fast=True, workers=1)
-    assert aggregate(cell)["runs"] == ["failed", "missing"]
-
-
 def test_a_copied_folder_is_reused_and_its_summaries_are_renewed(bench, monkeypatch):
     run_sweep(bench.config(), bench.results)
     copy = shutil.copytree(bench.results, bench.folder / "copy", copy_function=shutil.copyfile)
@@ -221,10 +210,13 @@ def test_a_saved_parcel_is_mapped_and_private(tmp_path):
     np.testing.assert_equal(saved.open(), value)
 
 
-@pytest.mark.parametrize(("part", "reason"), [("data", "differs from what it was"), ("code", "code has changed")])
-def test_data_or_code_that_changes_during_a_sweep_fails_the_run(part, reason):
+@pytest.mark.parametrize(
+    ("planned", "reason"),
+    [({"data": "another"}, "differs from what it was"), ({"revisions": {"training": 0}}, "code has changed")],
+)
+def test_data_or_code_that_changes_during_a_sweep_fails_the_run(planned, reason):
     (job,) = jobs_of(tiny_config())
-    assert reason in attempt(Job(job.spec, 1, {**job.generator, part: "another"}), None, 1).reason
+    assert reason in attempt(Job(job.spec, 1, job.generator | planned), None, 1).reason
 
 
 COUNTED = """

@@ -1,6 +1,6 @@
 """The interface of a training method."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
@@ -78,6 +78,10 @@ class Method(Network):
         """For each training label, the chance that it is wrong."""
         train = self.task.train
         return doubt(self.infer(train.graph, train.nodes).logits, train.labels)
+
+    def shared_state(self) -> Sequence[Tensor]:
+        """Large tensors of its state that are the same in every run on a graph, which a sweep then stores once."""
+        return []
 
     def infer(self, graph: Graph, nodes: Tensor | None = None, exact: bool = False) -> Output:
         """Eval-mode outputs without gradient, in mini-batches where the config and the method allow."""

@@ -38,21 +38,24 @@ class Output:
 
 
 class Network(nn.Module):
-    """A subclass that is given a `name` registers itself, and its other class keywords set its traits."""
+    """A subclass that is given a `name` registers itself, and its other class keywords set its traits.
+
+    A built-in one also gives its `revision` there, once that is above 1.
+    """
 
     kind: ClassVar[Kind]
     traits: ClassVar[dict[str, Any]]
     rules: ClassVar[Sequence[Rule]] = ()
     Params: ClassVar[type[BaseParams]] = BaseParams
 
-    def __init_subclass__(cls, name: str | None = None, **traits: Any) -> None:
+    def __init_subclass__(cls, name: str | None = None, revision: int = 1, **traits: Any) -> None:
         if unknown := traits.keys() - cls.traits.keys():
             raise TypeError(f"A {cls.kind} has no trait {unknown.pop()!r}. It has: {', '.join(cls.traits)}.")
         cls.traits = cls.traits | traits
         if "forward" in vars(cls) and len(inspect.signature(cls.forward, follow_wrapped=False).parameters) == 2:
             cls.forward = _selecting_rows(cls.forward)  # type: ignore[method-assign]
         if name is not None:
-            register(Component(cls.kind, name, cls, cls.Params, cls.traits, cls.rules))
+            register(Component(cls.kind, name, cls, cls.Params, cls.traits, cls.rules, revision))
 
     def forward(self, graph: Graph, nodes: Tensor | None = None) -> Output:
         """The outputs of `nodes`, or of all nodes. An override may leave `nodes` out and return all rows."""

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,6 +48,8 @@ INERT_KEYS = frozenset(
 )
 """Settings that say how or where to run. They change no result, so they tell no two cells apart."""
 
+_CODE_OF_FIRST_REVISIONS = "5322b5f16c279f5c79f3e2974c4c583b2007c19284f2afe93d0a0f12fbfea60a"
+
 Scores = dict[str, float | None]
 """Metrics by name. An undefined one is None, never 0 or NaN."""
 
@@ -61,6 +63,8 @@ class Record:
         predictions: The predicted class of every node.
         test_probabilities: On two-class data, the probability of class 1 for each test node.
         checkpoint: The best state, serialised, if it was asked for.
+        test_correct: Whether each test node was predicted rightly.
+        shared_state: By file name, the part of the checkpoint that other runs have too, if it was left out.
         epoch_checkpoints: The state after each epoch by file name, if they were asked for.
     """
 
@@ -69,6 +73,8 @@ class Record:
     checkpoint: bytes | None = None
     epoch_checkpoints: Mapping[str, bytes] = field(default_factory=dict)
     test_probabilities: np.ndarray | None = None
+    test_correct: np.ndarray | None = None
+    shared_state: Mapping[str, bytes] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -97,6 +103,40 @@ def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 def result_settings(config: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that a result depends on, under dotted keys."""
     return {key: value for key, value in flatten(config).items() if key not in INERT_KEYS}
+
+
+def parts_used(config: Mapping[str, Any], plugins: Collection[str]) -> list[str]:
+    """The parts of noisegraph, each with a revision, that a run of a whole config uses along with these plug-ins.
+
+    The dataset is none of them, since the digest of its data shows any change.
+    """
+    model, training = config["model"], config["training"]
+    # A plug-in can ask for dropout whatever the config says.
+    own_network = any(key.startswith(("method ", "backbone ")) for key in plugins)
+    used = {
+        "training": True,
+        "dropout": own_network or model["dropout"] or model["input_dropout"],
+        "early stopping": training["stopping"] != "never",
+        f"noise {config['noise']['type']}": True,
+        f"backbone {model['name']}": True,
+        f"method {training['method']}": True,
+        f"sampler {training['sampler']}": training["batch_size"] is not None,
+    }
+    return [key for key, is_used in used.items() if is_used and key not in plugins]
+
+
+def revisions_of(header: Mapping[str, Any]) -> Mapping[str, int | str]:
+    """The revision of each part of noisegraph that a stored run used.
+
+    A log without revisions has a digest of all the code. One such digest is that of the code in which every revision
+    was 1. Any other stands in for the revisions, as nothing more is known about that code.
+    """
+    generator = header.get("generator", {})
+    if "revisions" in generator or "code" not in generator:
+        return generator.get("revisions", {})
+    plugins = generator.get("plugins", {})
+    revision = 1 if generator["code"] == digest([_CODE_OF_FIRST_REVISIONS, plugins]) else generator["code"][:8]
+    return dict.fromkeys(parts_used(header["config"], plugins), revision)
 
 
 def digest(value: Any) -> str:

@@ -4,7 +4,9 @@ import importlib
 import inspect
 import pkgutil
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, get_args
@@ -25,6 +27,8 @@ class Component:
         params: Its own settings, which a config gives in the top-level block `<name>_params`.
         traits: Plain facts about it, for rules, listings and the manifest.
         rules: What it refuses or warns about when it is chosen.
+        revision: For a built-in one, a number that rises whenever its results change by more than rounding. Stored
+            runs that used an earlier revision are stale.
     """
 
     kind: Kind
@@ -33,6 +37,12 @@ class Component:
     params: type[BaseParams] = BaseParams
     traits: Mapping[str, Any] = field(default_factory=dict)
     rules: Sequence[Rule] = ()
+    revision: int = 1
+
+    @property
+    def key(self) -> str:
+        """Its name in a run's log, such as "method gce"."""
+        return f"{self.kind} {self.name}"
 
     @property
     def description(self) -> str:
@@ -53,6 +63,8 @@ class Component:
 
 
 COMPONENTS: dict[Kind, dict[str, Component]] = {kind: {} for kind in get_args(Kind)}
+
+_looked_up: ContextVar[list[Component] | None] = ContextVar("looked_up", default=None)
 
 
 def register(component: Component) -> None:
@@ -76,7 +88,19 @@ def lookup(kind: Kind, name: str) -> Component:
     if key not in COMPONENTS[kind]:
         noun = "noise type" if kind == "noise" else kind
         raise InputError(f"There is no {noun} named '{name}'. {suggest(key, COMPONENTS[kind])}")
+    if (found := _looked_up.get()) is not None and COMPONENTS[kind][key] not in found:
+        found.append(COMPONENTS[kind][key])
     return COMPONENTS[kind][key]
+
+
+@contextmanager
+def recording_lookups(found: list[Component]) -> Iterator[None]:
+    """List the components that the block looks up, such as a second backbone that a method asks for by name."""
+    token = _looked_up.set(found)
+    try:
+        yield
+    finally:
+        _looked_up.reset(token)
 
 
 def import_folder(package: str, path: Iterable[str]) -> None:

@@ -3,6 +3,7 @@
 It reads and writes no files, so it works the same in this process, in a pool and on a cluster.
 """
 
+import hashlib
 import logging
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -10,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import torch
 
 from noisegraph import checkpoints, flops
 from noisegraph.config import Spec
@@ -19,8 +21,11 @@ from noisegraph.evaluation import History, detection, predict, score
 from noisegraph.graph import Graph
 from noisegraph.graph_cache import graph_of, guarding
 from noisegraph.method import Method
+from noisegraph.noise import NoiseConfig
 from noisegraph.problem import Problem, noise_seed, pose, run_seed
+from noisegraph.provenance import also_using
 from noisegraph.records import OVERSMOOTHING, Record, result_settings
+from noisegraph.registry import Component, recording_lookups
 from noisegraph.runtime import choose_device, clock, computing, seeded
 from noisegraph.training import Epoch, fit, selection_metric, snapshot, train_epoch
 
@@ -34,12 +39,14 @@ class Job:
     Attributes:
         generator: The log's account of what computed it.
         checkpoint: A saved state to score instead of training.
+        shares_state: Its checkpoint will lie beside those of the cell's other runs, and may leave out what they share.
     """
 
     spec: Spec
     run_id: int
     generator: Mapping[str, Any]
     checkpoint: bytes | None = None
+    shares_state: bool = False
 
     @property
     def header(self) -> dict[str, Any]:
@@ -50,24 +57,40 @@ class Job:
 def execute(job: Job, dataset: Dataset, threads: int = 1) -> Record:
     """Do a job. The same job, data and number of threads give the same result on one machine."""
     spec, threads = job.spec, int(threads)  # NumPy's integers suit neither threadpoolctl nor JSON.
+    used: list[Component] = []
     with _notices(spec) as notices, computing(threads):
         device = choose_device(spec.options.device)
         graph = graph_of(dataset, device)
-        with _guarded(spec, [graph]), seeded(noise_seed(spec, job.run_id), device):
+        with _guarded(spec, [graph]), seeded(noise_seed(spec, job.run_id), device), recording_lookups(used):
             problem = pose(spec, job.run_id, dataset, device)
         graphs = {part.graph for part in problem.parts.values()}
-        with _guarded(spec, graphs), seeded(run_seed(spec, job.run_id), device):
+        with _guarded(spec, graphs), seeded(run_seed(spec, job.run_id), device), recording_lookups(used):
             record = _run(job, problem)
     noise = {name: float((part.clean != part.observed).mean()) for name, part in problem.parts.items()}
+    test = problem.parts["test"]
     record.log.update(
+        generator=also_using(job.generator, used),
         device=str(device),
         threads=threads,
         num_classes=dataset.num_classes,
         normalized=dataset.normalized,
         realised_noise_rate={"train": noise["train"], "val": noise["val"]},
+        test_nodes={"count": len(test.ids), "digest": hashlib.sha256(test.ids.tobytes()).hexdigest()[:16]},
         notices=list(notices),
+        data_notices=list(dataset.notices),
     )
-    return record
+    return replace(record, test_correct=record.predictions[test.ids] == test.clean)
+
+
+def checkpoint_bytes(spec: Spec, dataset: Dataset) -> int:
+    """The size of what each run of a cell adds to its checkpoints, measured on a method that has not been trained."""
+    spec, device = replace(spec, noise=NoiseConfig()), torch.device("cpu")
+    with computing(1), seeded(0, device):
+        task = pose(spec, 1, dataset, device).task
+        method: Method = spec.component("method").target(spec.params_of("method"), task)
+        if method.traits["single_epoch"]:  # It has no state before it is fitted.
+            method.prepare()
+        return len(checkpoints.save_apart(method.state_dict(), {}, {}, method.shared_state())[0])
 
 
 def _run(job: Job, problem: Problem) -> Record:
@@ -84,7 +107,7 @@ def _run(job: Job, problem: Problem) -> Record:
     started = clock(task.device)
     method: Method = spec.component("method").target(spec.params_of("method"), task).to(task.device)
     if job.checkpoint is not None:
-        trained = checkpoints.restore(method, identity, job.checkpoint)
+        trained = checkpoints.restore(method, identity, spec.changes, job.checkpoint)
         return _record(job, trained, [], *_evaluate(method, problem))
 
     outcome = fit(method, observe)
@@ -106,10 +129,12 @@ def _run(job: Job, problem: Problem) -> Record:
     # The count takes real steps, so it comes last, when nothing needs the model any more.
     state = snapshot(method) if spec.options.save_checkpoint else None
     trained["flops"] = flops.count(lambda: train_epoch(method, outcome.last_epoch)) * len(epoch_log)
-    checkpoint = None if state is None else checkpoints.save(state, identity, trained)
+    shared = method.shared_state() if job.shares_state else []
+    checkpoint, shared_state = (None, {}) if state is None else checkpoints.save_apart(state, identity, trained, shared)
     return replace(
         _record(job, trained, epoch_log, result, classes, positive),
         checkpoint=checkpoint,
+        shared_state=shared_state,
         epoch_checkpoints=epoch_checkpoints,
     )
 
@@ -164,7 +189,7 @@ def _record(
 def _identity(job: Job) -> dict[str, Any]:
     """What must agree for a checkpoint to be scored: all but the schedule that trained it."""
     settings = result_settings(job.spec.config)
-    kept = {key: value for key, value in settings.items() if not key.startswith("training.")}
+    kept = {key: value for key, value in settings.items() if not key.startswith(("training.", "dataset.normalize"))}
     training = {key: settings[key] for key in ("training.method", "training.mode")}
     return {**kept, **training, "the run id": job.run_id, "the data's digest": job.generator["data"]}
 

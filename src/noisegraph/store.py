@@ -3,17 +3,22 @@
 <cell>/experiment.json             every run's final scores, side by side
 <cell>/emissions.csv               energy use, if it was measured
 <cell>/best_run_<k>.pt             the best state of a run
+<cell>/shared_<digest>.pt          the part of those states that is the same in all, if a method has one
 <cell>/run_<k>/training_log.json   the record of the run; the run is complete once this exists
                predictions.npy
+               test_correct.npy    whether each test node was predicted rightly
+               test_probabilities.npy   on two-class data, each test node's probability of class 1
                summary.json        the log without its epochs, to resume and report from
                curves.npy          the log's epochs, as one array
                failure.json        instead of the above, if the run failed
+planned-<digest>.json              the cells of a sweep that has not finished
 """
 
 import hashlib
 import io
 import os
 import re
+from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -27,14 +32,30 @@ from pydantic_core import from_json, to_json
 
 from noisegraph.errors import InputError
 from noisegraph.files import drafted, write_atomically
-from noisegraph.records import CLASSIFICATION, COMPUTE, DETECTION, FORMAT, OVERSMOOTHING, SUBSETS, Failure, Record
+from noisegraph.records import (
+    CLASSIFICATION,
+    COMPUTE,
+    DETECTION,
+    FORMAT,
+    OVERSMOOTHING,
+    SUBSETS,
+    Failure,
+    Record,
+    digest,
+)
 
 LOG, SUMMARY, CURVES, PREDICTIONS = "training_log.json", "summary.json", "curves.npy", "predictions.npy"
 FAILURE, AGGREGATE, EMISSIONS = "failure.json", "experiment.json", "emissions.csv"
+TEST_CORRECT, TEST_PROBABILITIES = "test_correct.npy", "test_probabilities.npy"
+REPLACED = ".replaced"
+"""The folder in which stale runs are set aside."""
 
 _ROUNDING = 1e-6  # A sum of shares can end just above 1.
 _PLOT = re.compile(r"(training|oversmoothing)_metrics_.*\.png")
-_OF_A_RUN = re.compile(rf"{SUMMARY}|{CURVES}|{PREDICTIONS}|{FAILURE}|epoch_.*\.pt|{_PLOT.pattern}|\..*\.part")
+_OF_A_RUN = re.compile(
+    rf"{SUMMARY}|{CURVES}|{PREDICTIONS}|{TEST_CORRECT}|{TEST_PROBABILITIES}|{FAILURE}"
+    rf"|epoch_.*\.pt|{_PLOT.pattern}|\..*\.part"
+)
 
 # For each place in experiment.json, the part of a run's result that goes there, and its keys.
 _LEAVES: dict[tuple[str, str], tuple[str, Sequence[str]]] = {
@@ -75,10 +96,17 @@ def checkpoint_file(cell: Path, run_id: int) -> Path:
 def write_run(folder: Path, record: Record, checkpoint: Path | None = None) -> StoredRun:
     """Store a run. The log comes after all that it vouches for, so a crash leaves the run missing."""
     vouched = {folder / PREDICTIONS: _npy(record.predictions)}
+    if record.test_correct is not None:
+        vouched[folder / TEST_CORRECT] = _npy(record.test_correct)
+    if record.test_probabilities is not None:
+        vouched[folder / TEST_PROBABILITIES] = _npy(record.test_probabilities.astype(np.float32))
     if checkpoint and record.checkpoint:
         vouched[checkpoint] = record.checkpoint
         record.log["best_checkpoint"] = Path(os.path.relpath(checkpoint, folder)).as_posix()
     contents = vouched | {folder / name: content for name, content in record.epoch_checkpoints.items()}
+    for name, content in record.shared_state.items() if checkpoint else ():
+        if not (path := folder.with_name(name)).exists() or path.read_bytes() != content:
+            write_atomically(path, content)
     contents |= {folder / CURVES: _npy(_curves(record.log["epoch_log"])), folder / LOG: _json(record.log)}
     earlier = _files_of_a_run(folder)
     with drafted(contents):
@@ -113,7 +141,8 @@ def check_run(folder: Path, run_id: int) -> StoredRun:
     if run.header.get("run_id") != run_id:
         return StoredRun(folder, "damaged", {}, f"{folder / LOG} is the log of run {run.header.get('run_id')}")
     files = summary.get("files", {})
-    for path in (folder / PREDICTIONS, checkpoint_file(folder.parent, run_id)):
+    arrays = (folder / name for name in (PREDICTIONS, TEST_CORRECT, TEST_PROBABILITIES) if name in files)
+    for path in (*arrays, checkpoint_file(folder.parent, run_id)):
         # A file that is gone has been deleted to make room, which is no damage.
         if (now := _stamp(path)) and (then := files.get(path.name)) and then[0] != now:
             if hashlib.sha256(path.read_bytes()).hexdigest() != then[1]:
@@ -136,7 +165,7 @@ def keeps(path: Path) -> bool:
     """Whether a results folder has one of its own files at this path, or would take such a file for one."""
     if re.fullmatch(r"run_\d+", path.parent.name) and _OF_A_RUN.fullmatch(path.name):
         return True
-    of_a_cell = re.fullmatch(rf"{EMISSIONS}|best_run_\d+\.pt", path.name)
+    of_a_cell = re.fullmatch(rf"{EMISSIONS}|best_run_\d+\.pt|shared_\w+\.pt", path.name)
     return path.name in (LOG, AGGREGATE) or bool(of_a_cell and path.with_name(AGGREGATE).exists())
 
 
@@ -173,6 +202,39 @@ def read_curves(folder: Path) -> np.ndarray:
         except (OSError, ValueError):
             pass  # The log holds the same numbers.
     return _curves(read_log(folder)["epoch_log"])
+
+
+def read_test_correct(folder: Path) -> np.ndarray | None:
+    """Whether each test node, in ascending id, was predicted rightly. None if that is not stored, or is damaged."""
+    return _read_array(folder / TEST_CORRECT)
+
+
+def read_test_probabilities(folder: Path) -> np.ndarray | None:
+    """On two-class data, each test node's probability of class 1. None if that is not stored, or is damaged."""
+    return _read_array(folder / TEST_PROBABILITIES)
+
+
+def write_planned(results: Path, parts: Sequence[Mapping[str, Any]], cells: Mapping[str, Sequence[int]]) -> None:
+    """Note the cells that a sweep is about to do, so that a report can count those that it never began.
+
+    Args:
+        parts: Pieces of configs, which many cells share.
+        cells: For each cell's folder, the positions of the pieces that make up its config.
+    """
+    content = _json({"format": FORMAT, "parts": parts, "cells": cells})
+    write_atomically(results / f"planned-{digest(sorted(cells))[:16]}.json", content)
+
+
+def read_planned(results: Path) -> dict[str, Mapping[str, Any]]:
+    """The whole config of each cell that an unfinished sweep planned, by the name of its folder."""
+    return {name: config for path in _plans(results) for name, config in _read_plan(path).items()}
+
+
+def forget_finished_plans(results: Path) -> None:
+    """Remove the notes of sweeps whose cells all have an `experiment.json`, which says what they lack."""
+    for path in _plans(results):
+        if all((results / name / AGGREGATE).exists() for name in _read_plan(path)):
+            path.unlink(missing_ok=True)
 
 
 class Aggregate:
@@ -215,6 +277,24 @@ def read_aggregate(cell: Path) -> tuple[Mapping[str, Any], int]:
         return config, max(len(aggregate.get("runs", ())), config.get("num_runs", 0))
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return {}, 0
+
+
+def _plans(results: Path) -> list[Path]:
+    """From the earliest to the latest, whose word counts."""
+    return sorted(results.glob("planned-*.json"), key=lambda path: _stamp(path)[1:])
+
+
+def _read_plan(path: Path) -> dict[str, Mapping[str, Any]]:
+    with suppress(OSError, ValueError, KeyError, TypeError, IndexError):
+        plan = from_json(path.read_bytes())
+        return {name: dict(ChainMap(*(plan["parts"][i] for i in own))) for name, own in plan["cells"].items()}
+    return {}
+
+
+def _read_array(path: Path) -> np.ndarray | None:
+    with suppress(OSError, ValueError, EOFError):
+        return np.load(path)
+    return None
 
 
 def _read_run(folder: Path, header: Mapping[str, Any] | None) -> StoredRun:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from noisegraph import store, sweep
+from noisegraph import checkpoints, store, sweep
 from noisegraph.api.arguments import cells_of, check_counts, check_run_id, output_folder, with_flags
 from noisegraph.config import Config
 from noisegraph.energy import Meter
@@ -56,7 +56,7 @@ def run_experiment(
     spec = replace(spec, options=spec.options.model_copy(update={"save_checkpoint": saving}))
 
     ((dataset, generators),) = sweep.by_dataset([spec], own, local=True)
-    saved = checkpoint.read_bytes() if checkpoint and eval_only else None
+    saved = checkpoints.read(checkpoint) if checkpoint and eval_only else None
     record = execute(Job(spec, int(run_id), generators[spec], saved), dataset, threads)
     if folder and not (eval_only and (folder / store.LOG).exists()):
         store.write_run(folder, record, None if eval_only else checkpoint)
@@ -87,7 +87,7 @@ def run_sweep(
     data: Any = None,
     progress: bool = True,
 ) -> sweep.Sweep:
-    """Do every run of a config that `results` lacks, as `noisegraph run` does with the flags of these names.
+    """Do a config's runs that are missing or stale in `results`, as `noisegraph run` does with flags of these names.
 
     A run that fails is stored as failed and does not stop the others: see `failed` on the value returned.
 
@@ -119,6 +119,8 @@ def run_sweep(
             workers=workers, threads=threads, scheduler=scheduler, data=own, cpu_fallback=not no_cpu_fallback
         ) as executor:
             sweep.carry_out(planned, executor, fail_fast=fail_fast, meter=meter, shown=progress)
+    if not planned.pending:
+        sweep.conclude(planned)
     if plots and not planned.pending:
         sweep.draw_plots(planned, progress)
     return planned

@@ -67,6 +67,7 @@ class Spec:
     Attributes:
         params: The `<name>_params` blocks of the chosen components, with their defaults filled in.
         changes: The settings that affect the result and differ from their defaults, under dotted keys.
+            `dataset.normalize` is among them only when it is false.
         content: The digest of the data, if it is the user's own and not a registered dataset.
         warnings: What the rules find doubtful about these settings.
     """

@@ -9,9 +9,10 @@ import torch
 from noisegraph.config import Spec
 from noisegraph.datasets import Dataset, DatasetConfig, load
 from noisegraph.errors import DivergedError, InputError
+from noisegraph.machine import gpu_count
 from noisegraph.plugins import unpack_plugins
 from noisegraph.processes import SavedParcel
-from noisegraph.provenance import code_digest
+from noisegraph.provenance import current_revisions
 from noisegraph.records import Failure, Record
 from noisegraph.run import Job, execute
 
@@ -59,11 +60,11 @@ def attempt(
     """
     try:
         # A worker that starts late imports whatever is installed by then.
-        if code_digest(job.generator["plugins"]) != job.generator["code"]:
+        if not job.generator["revisions"].items() <= current_revisions().items():
             raise InputError("noisegraph's code has changed since the sweep began. Start it again.")
         if plugins:
             _unpack_once(plugins)
-        if slot is not None and job.spec.options.device in (None, "cuda") and (gpus := torch.cuda.device_count()):
+        if slot is not None and job.spec.options.device in (None, "cuda") and (gpus := gpu_count()):
             torch.cuda.set_device(slot % gpus)
         dataset = data if isinstance(data, Dataset) else dataset_of(job, data)
         return _execute_somewhere(job, dataset, threads) if cpu_fallback else execute(job, dataset, threads)

@@ -7,6 +7,7 @@ import cloudpickle
 
 from noisegraph.errors import InputError
 from noisegraph.plugins.loading import load_source
+from noisegraph.plugins.objects import Definition, is_users
 from noisegraph.plugins.source import source_of
 from noisegraph.registry import Component, register
 
@@ -19,7 +20,9 @@ def pack_plugins(components: Iterable[Component]) -> bytes:
             sources[source.main.path] = source
         elif not component.built_in:
             objects.append(component)
-            if module := sys.modules.get(component.target.__module__):
+            # The user's modules travel as they are in memory, which is what the plug-in's digest describes.
+            used = filter(is_users, Definition(component.target, component.params).modules)
+            for module in filter(None, map(sys.modules.get, {component.target.__module__, *used})):
                 cloudpickle.register_pickle_by_value(module)
     try:
         return cloudpickle.dumps((list(sources.values()), objects)) if sources or objects else b""

@@ -1,7 +1,7 @@
 """A sweep: find which runs a results folder lacks, have them done, and store each as it comes."""
 
 from noisegraph.sweep.cells import Cell, Sweep
-from noisegraph.sweep.planning import plan
+from noisegraph.sweep.planning import conclude, plan
 from noisegraph.sweep.preparing import by_dataset, check_machine, distinct, select, warn_about
 from noisegraph.sweep.running import carry_out, draw_plots
 
@@ -11,6 +11,7 @@ __all__ = [
     "by_dataset",
     "carry_out",
     "check_machine",
+    "conclude",
     "distinct",
     "draw_plots",
     "plan",

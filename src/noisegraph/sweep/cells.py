@@ -44,7 +44,7 @@ class Cell:
         return range(1, self.spec.options.num_runs + 1)
 
     def runs(self) -> Iterator[StoredRun]:
-        """Runs 1…n as they stand. A stale one, which --force has yet to replace, counts as missing."""
+        """Runs 1…n as they stand. A stale one, which another sweep has stored, counts as missing."""
         for run_id in self.run_ids:
             folder = store.run_folder(self.folder, run_id)
             if run_id in self.unstored:
@@ -117,4 +117,7 @@ def _brief(cell: Cell, run: StoredRun) -> StoredRun:
         return run
     scores = {part: run.result.get(part) for part in ("test_cls", "compute_info")}
     shared = {"config": cell.spec.config, "generator": cell.generator}
-    return replace(run, header=shared | {"num_classes": run.header.get("num_classes"), "final_result": scores})
+    own = {key: run.header[key] for key in ("num_classes", "test_nodes", "threads", "device") if key in run.header}
+    if (libraries := run.header["generator"].get("libraries")) != cell.generator["libraries"]:
+        own["generator"] = {**cell.generator, "libraries": libraries}
+    return replace(run, header=shared | own | {"final_result": scores})

@@ -1,18 +1,17 @@
 """The steps between a config's cells and their jobs, which sweeps, comparisons and searches share."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
-
-import torch
 
 from noisegraph import memory
 from noisegraph.config import Spec
 from noisegraph.datasets import Dataset, make_split
 from noisegraph.errors import InputError
 from noisegraph.executors import dataset_for
+from noisegraph.machine import gpu_count
 from noisegraph.problem import run_seed
-from noisegraph.provenance import generator
+from noisegraph.provenance import generator, generator_key
 from noisegraph.runtime import choose_device
 
 log = logging.getLogger(__name__)
@@ -65,15 +64,17 @@ def check_machine(specs: Iterable[Spec], dataset: Dataset) -> None:
     """Refuse cells that ask for a GPU that is not here, or for more memory than there is."""
     # Cells share their blocks, and most differ only in what takes no memory, such as the noise.
     for spec in {(id(spec.model), id(spec.training), spec.options.device): spec for spec in specs}.values():
-        if torch.cuda.device_count() and ":" in (spec.options.device or ""):
+        if ":" in (spec.options.device or "") and gpu_count():
             choose_device(spec.options.device)
         memory.check_fits(spec, dataset)
 
 
 def _generators(specs: Sequence[Spec], dataset: Dataset) -> Generators:
-    """Cells with the same components share one, since digesting a plug-in's code takes time."""
-    shared: dict[tuple[str, ...], Mapping[str, Any]] = {}
+    """Cells that use the same parts share one, since digesting a plug-in's code takes time."""
+    shared: dict[Hashable, Mapping[str, Any]] = {}
+    generators = {}
     for spec in specs:
-        if spec.choices not in shared:
-            shared[spec.choices] = generator(spec, dataset.digest)
-    return {spec: shared[spec.choices] for spec in specs}
+        if (key := generator_key(spec)) not in shared:
+            shared[key] = generator(spec, dataset.digest)
+        generators[spec] = shared[key]
+    return generators

@@ -3,12 +3,10 @@
 import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, nullcontext, suppress
+from contextlib import ExitStack, closing, nullcontext, suppress
 from pathlib import Path
 
-from filelock import BaseFileLock
-
-from noisegraph import progress, store
+from noisegraph import checkpoints, progress, store
 from noisegraph.energy import Meter
 from noisegraph.executors import Executor, Outcome
 from noisegraph.executors.capacity import usable_cores
@@ -19,7 +17,7 @@ from noisegraph.run import Job
 from noisegraph.store import StoredRun
 from noisegraph.sweep.cells import Cell, Sweep
 from noisegraph.sweep.claims import claim, release
-from noisegraph.sweep.planning import stale_error
+from noisegraph.sweep.replacing import set_aside_if_stale
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +62,7 @@ class _Session:
         self._sweep, self._advance, self._meter = sweep, advance, meter
         self._noticed = {warning for cell in sweep.cells for warning in cell.spec.warnings}
         self._started: dict[Job, tuple[Cell, float]] = {}
-        self._locks: dict[tuple[Cell, int], BaseFileLock] = {}
+        self._locks: dict[tuple[Cell, int], ExitStack] = {}
         self._unsaved: set[Cell] = set()
 
     def finish(self, executor: Executor, fail_fast: bool) -> None:
@@ -99,11 +97,10 @@ class _Session:
         for cell in cells:
             for run_id in list(cell.pending):
                 if cell.spec.options.eval_only:
-                    job = Job(
-                        cell.spec, run_id, cell.generator, store.checkpoint_file(cell.folder, run_id).read_bytes()
-                    )
+                    saved = checkpoints.read(store.checkpoint_file(cell.folder, run_id))
+                    job = Job(cell.spec, run_id, cell.generator, saved)
                 elif self._take(cell, run_id):
-                    job = Job(cell.spec, run_id, cell.generator)
+                    job = Job(cell.spec, run_id, cell.generator, shares_state=True)
                 else:
                     continue
                 self._started[job] = cell, time.monotonic()
@@ -115,13 +112,11 @@ class _Session:
             return False
         self._locks[cell, run_id] = lock
         folder = store.run_folder(cell.folder, run_id)
+        set_aside_if_stale(cell, run_id)  # Another sweep may have held it, or stored it, since this one was planned.
         if store.stamp(folder) == cell.pending[run_id]:
             return True
         run = store.read_run(folder)
-        change = cell.change_since(run)
-        if run.state == "complete" and change and not cell.spec.options.force:
-            raise stale_error(run, change)
-        if change or run.state not in ("complete", "failed"):
+        if run.state not in ("complete", "failed") or cell.change_since(run):
             return True
         self._settle(cell, run_id, run)
         return False
@@ -148,12 +143,8 @@ def _keep(cell: Cell, job: Job, outcome: Outcome) -> StoredRun:
     folder, checkpoint = _paths(cell, job)
     if not isinstance(outcome, Failure):
         return store.write_run(folder, outcome, checkpoint)
-    # Being cut off says nothing against the result that --force was to replace.
-    if (
-        (outcome.interrupted or outcome.timed_out)
-        and cell.spec.options.force
-        and store.read_run(folder).state == "complete"
-    ):
+    # A failed attempt says nothing against the result that --force was to replace.
+    if store.check_run(folder, job.run_id).state == "complete":
         return StoredRun(folder, "failed", job.header, f"{outcome.reason} The result stored earlier is kept.")
     run = store.write_failure(folder, job.header, outcome)
     checkpoint.unlink(missing_ok=True)

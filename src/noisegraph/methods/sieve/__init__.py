@@ -42,7 +42,7 @@ class Fitted(NamedTuple):
     held_out: Tensor
 
 
-class Sieve(Method, name="sieve", batched_evaluation=False, single_epoch=True):
+class Sieve(Method, name="sieve", revision=2, batched_evaluation=False, single_epoch=True):
     """Learns the representation without labels, and lets them act only through models too small to memorise.
 
     Features are encoded (TF-IDF and an SVD for words) and smoothed by personalised PageRank. Three predictors
@@ -112,6 +112,10 @@ class Sieve(Method, name="sieve", batched_evaluation=False, single_epoch=True):
     def suspicion(self) -> Tensor:
         others = self.posterior().scatter(1, self.task.train.labels[:, None], 0)
         return others.sum(1).clamp(max=1)  # Unlike 1 − p, this still ranks the labels that look safest.
+
+    def shared_state(self) -> list[Tensor]:
+        encoder, *projection = self.fitted.lens
+        return [*encoder, *projection]
 
     def get_extra_state(self) -> list[Any]:
         (encoder, *lens), *parts, blend, held_out = self.fitted

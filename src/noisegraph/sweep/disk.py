@@ -1,0 +1,69 @@
+"""Refusing, before any training, a sweep whose files will not fit on the disk."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from noisegraph.config import Spec
+from noisegraph.datasets import Dataset
+from noisegraph.errors import InputError
+from noisegraph.run import checkpoint_bytes
+from noisegraph.sweep.cells import Cell
+
+_RUN_BYTES = 30_000  # A run's folder and its small files, each of which takes whole blocks.
+_EPOCH_BYTES = 600  # An epoch's entry in the log and its row of the curves.
+
+
+class DiskBudget:
+    """Adds up what the pending runs will write. It counts only the epochs that no run stops before."""
+
+    def __init__(self, results: Path) -> None:
+        self._results = results
+        nearest = next(path for path in (results, *results.absolute().parents) if os.path.exists(path))  # noqa: PTH110
+        self._free = shutil.disk_usage(nearest).free
+        self._logs = self._checkpoints = 0
+
+    def reserve(self, cells: Sequence[Cell], dataset: Dataset) -> None:
+        """Add the cells of one dataset, and raise once the total is more than is free."""
+        alike: dict[tuple[int, int, str], tuple[Spec, int]] = {}
+        for cell in (cell for cell in cells if not cell.spec.options.eval_only):
+            # A run that --force replaces gives its room back.
+            runs = sum(stamp is None or not cell.spec.options.force for stamp in cell.pending.values())
+            spec, epochs = cell.spec, _sure_epochs(cell.spec)
+            self._logs += runs * (_RUN_BYTES + len(dataset.labels) + epochs * _EPOCH_BYTES)
+            if runs and spec.options.save_checkpoint:
+                key = (id(spec.model), id(spec.training), repr(spec.params))  # Cells share their blocks.
+                files = runs * (1 + epochs * spec.training.checkpoint_every_epoch)
+                alike[key] = spec, files + alike.get(key, (spec, 0))[1]
+        # Measuring a checkpoint means building the method, which a sweep that is sure to fit is spared.
+        most = sum(files * _most_checkpoint_bytes(spec, dataset) for spec, files in alike.values())
+        for spec, files in alike.values() if self._logs + self._checkpoints + most > self._free else ():
+            with suppress(Exception):  # A method that cannot be built fails its own runs, and says why there.
+                self._checkpoints += files * checkpoint_bytes(spec, dataset)
+        if self._logs + self._checkpoints > self._free:
+            raise InputError(self._refusal())
+
+    def _refusal(self) -> str:
+        remedy = "Use --no-checkpoint (no_checkpoint=True)" if self._logs < self._free else "Ask for fewer runs"
+        return (
+            f"The runs to do would write at least {(self._logs + self._checkpoints) / 1e9:,.1f} GB, of which "
+            f"{self._checkpoints / 1e9:,.1f} GB are checkpoints, and {self._results} has {self._free / 1e9:,.1f} GB "
+            f"free. {remedy}, or choose a results folder on a larger disk."
+        )
+
+
+def _most_checkpoint_bytes(spec: Spec, dataset: Dataset) -> float:
+    """A generous bound: four networks, each with a row of its widest layer for every node and every feature."""
+    size = spec.component("backbone").target.footprint(spec.model)
+    return 10e6 + 4 * 4 * (sum(dataset.features.shape) + size.layers * size.per_node) * size.per_node
+
+
+def _sure_epochs(spec: Spec) -> int:
+    training = spec.training
+    if spec.component("method").traits["single_epoch"]:
+        return 1
+    if training.stopping == "never":
+        return training.epochs
+    return min(training.epochs, training.warmup + training.patience)
