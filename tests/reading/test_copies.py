@@ -30,7 +30,7 @@ def errors(pairs):
     if len(pairs) < 4:
         return 1
     both = unexplained(pairs), unexplained([pair[::-1] for pair in pairs])
-    return 0 if len(pairs) >= 20 and min(both) == 0 else max(both)
+    return 0 if len(pairs) >= 20 and min(both) <= 0.02 else max(both)
 
 
 @given(st.integers(0, 2**32), st.integers(3, 80), st.integers(2, 40), st.sampled_from([0, 0.05, 0.3, 1]))

@@ -16,6 +16,7 @@ from scipy.sparse import csr_array
 from noisegraph.datasets.convert import named_arrays
 from noisegraph.datasets.dataset import Dataset, Split
 from noisegraph.files import cache_folder, write_atomically
+from noisegraph.processes.locks import locked
 
 log = logging.getLogger(__name__)
 
@@ -47,11 +48,8 @@ def cached(name: str, inputs: Iterable[object], build: Callable[[], Dataset]) ->
     entry = _graphs() / f"{name}-{_key(inputs)}"
     if dataset := _read(entry):
         return dataset
-    from filelock import FileLock
-
     try:
-        entry.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{entry}.lock"):
+        with locked(Path(f"{entry}.lock")):
             if stored := _read(entry):
                 return stored
             dataset = build()

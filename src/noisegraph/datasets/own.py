@@ -5,6 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from noisegraph.arrays import MASKS, to_array
 from noisegraph.datasets.cache import cached, file_digest
 from noisegraph.datasets.config import COLUMN_KEYS, DatasetConfig
 from noisegraph.datasets.convert import RawGraph, assemble_own, from_data
@@ -34,7 +38,7 @@ def from_files(config: DatasetConfig) -> Dataset:
 
 
 def from_memory(data: Any, config: DatasetConfig) -> Dataset:
-    """Tables and NetworkX graphs go through the reader, and a PyG `Data` is taken as it is."""
+    """Tables and NetworkX graphs go through the reader, and a PyG `Data` goes to `from_arrays`."""
     from noisegraph.reading import Request
 
     if config.files:
@@ -44,7 +48,25 @@ def from_memory(data: Any, config: DatasetConfig) -> Dataset:
         return _announced(_read(data, config))
     if keys := [key for key in COLUMN_KEYS if getattr(config, key)]:
         raise InputError(f"dataset.{keys[0]} names a column, but data= is a {type(data).__name__}. Leave it out.")
-    return from_data(data, config)
+    return from_arrays(data, config)
+
+
+def from_arrays(data: Any, config: DatasetConfig) -> Dataset:
+    """`from_data`, less the features that give the label away."""
+    from noisegraph.reading.columns import Column
+    from noisegraph.reading.graph import usable_features
+    from noisegraph.reading.labels import Labels
+
+    dataset, notices = from_data(data, config), list[str]()
+    field = data.get if isinstance(data, dict) else lambda name: getattr(data, name, None)
+    x = to_array(field("x"))  # As it was given: normalised rows would hide a code.
+    column = Column("the data", "x", "matrix", "", csr_array(x) if issparse(x) else x)
+    labels = Labels(dataset.labels, dataset.labels, np.arange(dataset.num_classes))
+    _, x = usable_features([column], labels, dataset.edge_index, notices)
+    if not notices:
+        return dataset
+    rest = {"x": x, "edge_index": dataset.edge_index, "y": dataset.labels} | {name: field(name) for name in MASKS}
+    return _announced(replace(from_data(rest, config), notices=tuple(notices)))
 
 
 def _read(data: Any, config: DatasetConfig) -> Dataset:

@@ -1,15 +1,16 @@
 """What each column of a table is, and the features that it gives."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from noisegraph.errors import InputError
-from noisegraph.reading import cells, encoders
-from noisegraph.reading.copies import COPY_ERRORS, NEAR_COPY_ERRORS, copy_errors
+from noisegraph.reading import cells, copies, encoders
 from noisegraph.reading.encoders import Block
 from noisegraph.reading.labels import MOST_CLASSES, Labels
 from noisegraph.reading.numbers import Parsed, dates, numbers
@@ -26,6 +27,8 @@ class Column:
     Attributes:
         kind: One word or phrase, such as "number", "text" or "identifier".
         block: Its features, or None if it gives none.
+        terms: The word, item or category that each feature counts, if it counts one.
+        notice: What the user should know about its likeness to the label.
     """
 
     source: str
@@ -33,6 +36,8 @@ class Column:
     kind: str
     detail: str = ""
     block: Block | None = None
+    terms: Sequence[str] = ()
+    notice: str = ""
 
     @property
     def width(self) -> int:
@@ -44,11 +49,18 @@ def encode(table: Table, name: str, labels: Labels) -> Column:
     return Column(table.source, name, *_Reader(table, name, table[name], labels).read())
 
 
-_Reading = tuple[str, str, Block | None]
-"""The kind, the detail and the block of a `Column`."""
+class _Reading(NamedTuple):
+    """A `Column` without its source and name."""
 
-_COPY: _Reading = ("copy of the label", "it would let a label vouch for itself", None)
-_IDENTIFIER: _Reading = ("identifier", "nearly every node has its own value", None)
+    kind: str
+    detail: str = ""
+    block: Block | None = None
+    terms: Sequence[str] = ()
+    notice: str = ""
+
+
+COPY = _Reading("copy of the label", "it would let a label vouch for itself")
+_IDENTIFIER = _Reading("identifier", "nearly every node has its own value")
 
 
 @dataclass(frozen=True)
@@ -76,8 +88,9 @@ class _Reader:
         wordy = cells.matching(some, r"\S\s+\S+\s+\S").mean() > 0.5
         if variety <= max(10, min(len(texts) / 2, 100 if wordy else encoders.MOST_TERMS)):
             return self._categories(*cells.sorted_codes(texts))
-        block = encoders.words(pc.utf8_normalize(texts, "NFKD").to_pylist())
-        return "text", f"{block.shape[1]:,} words that occur in two nodes or more", block if block.shape[1] else None
+        block, words = encoders.words(pc.utf8_normalize(texts, "NFKD").to_pylist())
+        detail = f"{len(words):,} words that occur in two nodes or more"
+        return _Reading("text", detail, block if words else None, words)
 
     def _numbers(self, parsed: Parsed, kind: str) -> _Reading:
         values, table = parsed.values, self.table
@@ -99,22 +112,34 @@ class _Reader:
                 return _IDENTIFIER
             if cells.named_like_id(self.name):
                 return self._categories(*cells.sorted_codes(cells.text(self.column)))
-        if len(levels) <= MOST_CLASSES:
-            codes = np.where(present, levels.searchsorted(values), -1)
-            if self._copies_label(list(map(cells.spell, levels.tolist())), codes):
-                return _COPY
-        return kind, "" if present.all() else f"{(~present).sum():,} blank", encoders.measurement(values)
+        reading = _Reading(kind, "" if present.all() else f"{(~present).sum():,} blank", encoders.measurement(values))
+        if len(levels) > MOST_CLASSES:
+            return reading
+        codes = np.where(present, levels.searchsorted(values), -1)
+        errors = copies.copy_errors(list(map(cells.spell, levels.tolist())), codes, self.labels, ordered=True)
+        return self._unless_copy(reading, errors)
 
     def _categories(self, names: list[str], codes: np.ndarray) -> _Reading:
         rows = np.flatnonzero(codes >= 0)
         if len(names) + (len(rows) < len(codes)) < 2:
             return _constant(len(names))
-        if self._copies_label(names, codes):
-            return _COPY
-        block = encoders.counts(rows, codes[rows], len(codes))
-        if not block.shape[1]:
-            return "identifier", "no two nodes share a value", None
-        return "category", f"{len(names):,} values", block
+        if copies.spells_labels(names, codes, self.labels):
+            return self._besides_the_label(names, codes)
+        block, shared = encoders.counts(rows, codes[rows], names, len(codes))
+        reading = _Reading("category", f"{len(names):,} values", block, shared)
+        errors = copies.copy_errors(names, codes, self.labels)
+        return self._unless_copy(reading if shared else _Reading("identifier", "no two nodes share a value"), errors)
+
+    def _besides_the_label(self, names: list[str], codes: np.ndarray) -> _Reading:
+        """The category that is left of values such as `sport, weekly` once the names of the classes are gone."""
+        rests, rest_of = cells.sorted_codes(pa.array(copies.without_classes(names, self.labels), pa.string()))
+        left = np.where(codes < 0, -1, rest_of[codes])
+        if len(rests) < 2 or 2 * (left >= 0).sum() < (codes >= 0).sum():
+            return COPY
+        if (rest := self._categories(rests, left)).block is None:
+            return COPY
+        notice = f"the values of '{self.name}' contain the label. That part is left out of the features."
+        return rest._replace(detail=f"{rest.detail}, without the label that they contain", notice=notice)
 
     def _lists(self, lists: pa.Array) -> _Reading:
         """Lists of one length are vectors, unless each holds different whole numbers, which are then indices."""
@@ -126,7 +151,7 @@ class _Reader:
             if not _are_indices(parsed.values) or (np.diff(np.sort(matrix), axis=1) == 0).any():
                 block = np.full((len(lists), width), np.nan, np.float32)
                 block[lengths > 0] = matrix
-                return "vector", f"{width:,} numbers", encoders.matrix(block)
+                return _Reading("vector", f"{width:,} numbers", encoders.matrix(block))
         elif parsed and not _are_indices(parsed.values):
             usual = np.bincount(lengths[lengths > 0]).argmax()
             odd = np.flatnonzero((lengths != usual) & (lengths > 0))
@@ -136,25 +161,27 @@ class _Reader:
             )
         if parsed:
             known = ~np.isnan(parsed.values)
-            terms = np.unique(parsed.values[known], return_inverse=True)[1]
+            levels, terms = np.unique(parsed.values[known], return_inverse=True)
+            names = list(map(cells.spell, levels.tolist()))
         else:
-            terms = cells.sorted_codes(cells.text(items))[1]
+            names, terms = cells.sorted_codes(cells.text(items))
             terms = terms[known := terms >= 0]
-        block = encoders.counts(rows[known], terms, len(lists))
-        return "list", f"{block.shape[1]:,} items that occur in two nodes or more", block if block.shape[1] else None
+        counts, names = encoders.counts(rows[known], terms, names, len(lists))
+        detail = f"{len(names):,} items that occur in two nodes or more"
+        return _Reading("list", detail, counts if names else None, names)
 
-    def _copies_label(self, names: list[str], codes: np.ndarray) -> bool:
-        errors = copy_errors(names, codes, self.labels)
-        if COPY_ERRORS < errors <= NEAR_COPY_ERRORS:
-            self.table.say(
-                f"{self.table.source}: '{self.name}' nearly matches the label, and is used as a feature. "
-                "If it was derived from the label, leave it out with --ignore (`ignore` in a config or in Python)."
-            )
-        return errors <= COPY_ERRORS
+    def _unless_copy(self, reading: _Reading, errors: float) -> _Reading:
+        if errors > copies.NEAR_COPY_ERRORS:
+            return reading
+        notice = (
+            f"'{self.name}' nearly matches the label, and is used as a feature. "
+            "If it was derived from the label, leave it out with --ignore (`ignore` in a config or in Python)."
+        )
+        return COPY if errors <= copies.COPY_ERRORS else reading._replace(notice=notice)
 
 
 def _constant(values: int) -> _Reading:
-    return ("constant", "every node has the same value", None) if values else ("empty", "", None)
+    return _Reading("constant", "every node has the same value") if values else _Reading("empty")
 
 
 def _are_indices(values: np.ndarray) -> bool:

@@ -1,14 +1,23 @@
-"""Whether a column copies the label. As a feature it would let each label vouch for itself."""
+"""Whether a column with one value for each node copies the label. It would let each label vouch for itself."""
 
+import re
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from noisegraph.reading.labels import Labels
 
-COPY_ERRORS, NEAR_COPY_ERRORS = 0.02, 0.2
+COPY_ERRORS, NEAR_COPY_ERRORS = 0.1, 0.2
+SPELT_ERRORS = 0.2
+"""A column that uses the label's very words is a copy even if this share of its rows name another class."""
+
+ONE_WAY_ERRORS = 0.02
 _FEW_LABELS = 20  # With fewer, a column can follow the labels by chance.
+_CODES_PER_CLASS = 5  # A number with more values than this, in one range for each class, is a measurement.
 
 
 class _Crossed(NamedTuple):
@@ -19,29 +28,44 @@ class _Crossed(NamedTuple):
     counts: np.ndarray
 
 
-def copy_errors(names: Sequence[str], codes: np.ndarray, labels: Labels) -> float:
+def copy_errors(names: Sequence[str], codes: np.ndarray, labels: Labels, *, ordered: bool = False) -> float:
     """How far a column is from being a copy of the label, from 0 to 1.
 
     Args:
         names: The column's different values, as `cells.key` spells them.
         codes: The number of each node's value, or −1 for a blank.
+        ordered: Whether the values are numbers, in ascending order.
     """
+    if spells_labels(names, codes, labels):
+        return 0.0
     labelled, num_classes = labels.codes >= 0, len(labels.classes)
     pairs, counts = np.unique((codes[labelled] + 1) * num_classes + labels.codes[labelled], return_counts=True)
     with_blanks = _Crossed(*np.divmod(pairs, num_classes), counts)  # Value 0 is the blank, which may be the clue.
     filled = _Crossed(*(part[with_blanks.values > 0] for part in with_blanks))
-    if _spells_labels(names, filled, labels):
-        return 0.0
-    return min(map(_errors, [filled, with_blanks] if with_blanks.values[0] == 0 else [filled]))
+    measured = ordered and _is_measurement(filled)
+    return min(_errors(part, measured) for part in ([filled, with_blanks] if with_blanks.values[0] == 0 else [filled]))
 
 
-def _errors(crossed: _Crossed) -> float:
-    """0 if either of column and label follows from the other, and otherwise the worse of the two guesses."""
+def _is_measurement(filled: _Crossed) -> bool:
+    """Whether the classes lie in ranges of many values. The codes of a class are few, or scattered among others."""
+    values, classes, counts = filled
+    by_count = np.lexsort((-counts, values))
+    commonest = classes[by_count[np.unique(values[by_count], return_index=True)[1]]]
+    return len(commonest) > _CODES_PER_CLASS * (np.count_nonzero(np.diff(commonest)) + 1)
+
+
+def _errors(crossed: _Crossed, measured: bool) -> float:
+    """0 if either of column and label follows from the other, and otherwise the worse of the two guesses.
+
+    If the label follows from a measurement, that may merely separate the classes, so it is only a near copy.
+    """
     values, classes, counts = crossed
     if (total := counts.sum()) < 4:
         return 1.0
     forth, back = _unexplained(values, classes, counts), _unexplained(classes, values, counts)
-    return 0.0 if total >= _FEW_LABELS and min(forth, back) == 0 else max(forth, back)
+    if total >= _FEW_LABELS and min(forth, back) <= ONE_WAY_ERRORS:
+        return NEAR_COPY_ERRORS if measured else 0.0
+    return max(forth, back)
 
 
 def _unexplained(cause: np.ndarray, effect: np.ndarray, counts: np.ndarray) -> float:
@@ -59,12 +83,41 @@ def _unexplained(cause: np.ndarray, effect: np.ndarray, counts: np.ndarray) -> f
     return float((total - hits.sum()) / blind)
 
 
-def _spells_labels(names: Sequence[str], filled: _Crossed, labels: Labels) -> bool:
-    """Whether it mostly holds the label's very word, as an older version of the label column does."""
-    values, classes, counts = filled
-    code_of = labels.code_of
-    if not len(counts) or (len(code_of) == 2 and code_of.keys() & {"true", "yes", "y", "1"}):  # As any flag is.
+def spells_labels(names: Sequence[str], codes: np.ndarray, labels: Labels) -> bool:
+    """Whether it mostly holds the label's very word, as an older version of the label column or a path does."""
+    rows = np.flatnonzero((codes >= 0) & (labels.codes >= 0))
+    if not len(rows):
         return False
-    meant = np.array([code_of.get(name, -1) for name in names])[values - 1]
-    blind = counts.sum() - np.bincount(classes, counts).max()  # Always naming a large class is no copy.
-    return bool(counts[meant != classes].sum() <= min(counts.sum() / 5, blind / 2))
+    named, classes = classes_named(names, labels), labels.codes[rows]
+    hits = named[codes[rows], classes] > 0
+    blind = len(rows) - np.bincount(classes).max()  # Always naming a large class is no copy.
+    selective = np.diff(named.indptr)[codes[rows]].mean() <= max(1, 0.7 * len(labels.classes))  # Nor is naming all.
+    return bool(selective and (~hits).sum() <= min(SPELT_ERRORS * len(rows), blind / 2))
+
+
+def classes_named(names: Sequence[str], labels: Labels) -> csr_array:
+    """Names × classes, with 1 where a name is the class's, or has a word that only this class has."""
+    code_of = labels.code_of
+    if len(code_of) == 2 and code_of.keys() & {"true", "yes", "y", "1"}:  # Any flag has those values.
+        code_of = {}
+    uses = Counter(word for name in code_of for word in set(_words(name)))
+    owner = {word: code for name, code in code_of.items() for word in _words(name) if uses[word] == 1}
+    named = [
+        (i, code)
+        for i, name in enumerate(names)
+        for code in ({code_of[name]} if name in code_of else {owner[word] for word in _words(name) if word in owner})
+    ]
+    return csr_array((np.ones(len(named)), np.array(named, int).reshape(-1, 2).T), (len(names), len(labels.classes)))
+
+
+def without_classes(names: Sequence[str], labels: Labels) -> list[str]:
+    """Each name less the words of all classes. As in a text, a lone letter or digit is no word."""
+    taken = {word for name in labels.code_of for word in _words(name)}
+    return [" ".join(word for word in _words(name) if len(word) > 1 and word not in taken) for name in names]
+
+
+def _words(name: str) -> list[str]:
+    """A number with a sign or a decimal point is one word, so that 2.5 does not name the class 2."""
+    return re.findall(
+        r"^-[\d.]+$|\d+\.\d+|(?:[^\W_]|[\u0300-\u036f\u0900-\u0e7f])+", unicodedata.normalize("NFKD", name.casefold())
+    )

@@ -52,19 +52,22 @@ def matrix(values: np.ndarray) -> np.ndarray:
     return block
 
 
-def counts(rows: np.ndarray, terms: np.ndarray, num_nodes: int, weights: np.ndarray | None = None) -> csr_array:
-    """How often each node has each term, for the terms that at least two nodes share."""
+def counts(
+    rows: np.ndarray, terms: np.ndarray, names: Sequence[str], num_nodes: int, weights: np.ndarray | None = None
+) -> tuple[csr_array, list[str]]:
+    """How often each node has each term, for the terms that at least two nodes share; and the names of those."""
     weights = np.ones(len(rows), np.float32) if weights is None else weights.astype(np.float32)
-    return _shared(csr_array((weights, (rows, terms)), shape=(num_nodes, terms.max(initial=0) + 1)))
+    return _shared(csr_array((weights, (rows, terms)), shape=(num_nodes, len(names))), names)
 
 
-def words(texts: Sequence[str]) -> csr_array:
+def words(texts: Sequence[str]) -> tuple[csr_array, list[str]]:
     from sklearn.feature_extraction.text import CountVectorizer
 
+    counter = CountVectorizer(token_pattern=_WORD, dtype=np.float32)
     try:
-        return _shared(csr_array(CountVectorizer(token_pattern=_WORD, dtype=np.float32).fit_transform(texts)))
+        return _shared(csr_array(counter.fit_transform(texts)), counter.get_feature_names_out())
     except ValueError:  # No text has a word in it.
-        return csr_array((len(texts), 0), dtype=np.float32)
+        return csr_array((len(texts), 0), dtype=np.float32), []
 
 
 def structure(edge_index: np.ndarray, num_nodes: int) -> np.ndarray:
@@ -90,7 +93,8 @@ def side_by_side(blocks: Sequence[Block]) -> np.ndarray | csr_array:
     return hstack([csc_array(block) if isinstance(block, np.ndarray) else block.tocsc() for block in blocks]).tocsr()
 
 
-def _shared(matrix: csr_array) -> csr_array:
+def _shared(matrix: csr_array, names: Sequence[str]) -> tuple[csr_array, list[str]]:
     holders = np.bincount(matrix.indices, minlength=matrix.shape[1])
     commonest = np.argsort(-holders, kind="stable")[:MOST_TERMS]
-    return matrix[:, np.sort(commonest[holders[commonest] > 1])]
+    kept = np.sort(commonest[holders[commonest] > 1])
+    return matrix[:, kept], [names[i] for i in kept]

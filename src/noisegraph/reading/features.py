@@ -162,8 +162,9 @@ def _from_entries(table: Table, rows: np.ndarray, rest: Mapping[str, pa.Array], 
     if not (len(columns) == 1 or values) or described > 0.8 * len(rows):
         repeats = np.delete(np.arange(len(rows)), np.unique(rows, return_index=True)[1])
         raise InputError(f"{table.where(repeats)}: a node is described a second time. Keep one row for each.")
-    terms = cells.sorted_codes(cells.text(columns[0]))[1]
+    names, terms = cells.sorted_codes(cells.text(columns[0]))
     known = terms >= 0
-    block = encoders.counts(rows[known], terms[known], num_nodes, values and np.nan_to_num(values.values[known]))
+    weights = values and np.nan_to_num(values.values[known])
+    block, names = encoders.counts(rows[known], terms[known], names, num_nodes, weights)
     detail = f"a row for each node and feature; {block.shape[1]:,} occur in two nodes or more"
-    return Column(table.source, ", ".join(rest), "list", detail, block if block.shape[1] else None)
+    return Column(table.source, ", ".join(rest), "list", detail, block if names else None, names)

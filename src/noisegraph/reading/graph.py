@@ -14,6 +14,7 @@ from noisegraph.reading.columns import Column, encode
 from noisegraph.reading.edges import EdgeList, edge_list, simple_graph
 from noisegraph.reading.features import read_features
 from noisegraph.reading.labels import Labels, read_labels, read_split
+from noisegraph.reading.leaks import without_leaks
 from noisegraph.reading.objects import Role
 from noisegraph.reading.request import Request
 from noisegraph.reading.sources import read_table
@@ -202,12 +203,20 @@ def _assembled(
     given: np.ndarray, pairs: np.ndarray, labels: Labels, read: list[Column], notices: list[str]
 ) -> UserGraph:
     edge_index, counts = simple_graph(pairs, len(given))
-    if not any(column.width for column in read):
-        notices.append("There are no features, so the nodes are described by their place in the graph.")
-        block = encoders.structure(edge_index, len(given))
-        read.append(Column("", "structure", "computed", "a spectral embedding of the graph, and the degree", block))
-    features = encoders.side_by_side([column.block for column in read if column.block is not None])
+    read, features = usable_features(read, labels, edge_index, notices)
     account = [
         {"source": c.source, "column": c.name, "read_as": c.kind, "features": c.width, "detail": c.detail} for c in read
     ]
     return UserGraph(given, features, edge_index, counts, labels, account, notices)
+
+
+def usable_features(
+    read: Sequence[Column], labels: Labels, edge_index: np.ndarray, notices: list[str]
+) -> tuple[list[Column], np.ndarray | csr_array]:
+    """The columns less what gives the label away, and their features. If none is left, the edges supply some."""
+    read = without_leaks(read, labels, notices)
+    if not any(column.width for column in read):
+        notices.append("There are no features, so the nodes are described by their place in the graph.")
+        block = encoders.structure(edge_index, len(labels.codes))
+        read.append(Column("", "structure", "computed", "a spectral embedding of the graph, and the degree", block))
+    return read, encoders.side_by_side([column.block for column in read if column.block is not None])
