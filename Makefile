@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint docs
+.PHONY: demo test lint docs revisions
 
 demo: .venv/installed
 	$(BIN)/noisegraph run -c configs/demo.yaml -r "$$(mktemp -d "$${TMPDIR:-/tmp}/noisegraph-demo.XXXXXX")"
@@ -18,6 +18,9 @@ lint: .venv/installed-dev
 
 docs: .venv/installed
 	$(BIN)/python docs/generate.py
+
+revisions: .venv/installed
+	$(BIN)/python tests/revisions/fixed_runs.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

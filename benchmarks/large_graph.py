@@ -28,7 +28,9 @@ def dataset_settings(nodes):
 
 def train(args):
     import noisegraph
+    from noisegraph.processes.allocator import tune_allocator
 
+    tune_allocator()  # As a sweep's workers do.
     config = {
         "device": "cpu",
         "dataset": dataset_settings(args.nodes[0]),

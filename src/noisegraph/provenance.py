@@ -21,6 +21,7 @@ CORE_REVISIONS = {
     "training": 1,  # The splits, the loop, the optimiser, the shared operators and the metrics.
     "dropout": 2,
     "early stopping": 1,
+    "default warm-up": 2,
 }
 """The revisions of what no one component owns. `parts_used` says which runs use each."""
 

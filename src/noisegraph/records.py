@@ -117,6 +117,7 @@ def parts_used(config: Mapping[str, Any], plugins: Collection[str]) -> list[str]
         "training": True,
         "dropout": own_network or model["dropout"] or model["input_dropout"],
         "early stopping": training["stopping"] != "never",
+        "default warm-up": training["stopping"] == "patience" and training["warmup_epochs"] is None,
         f"noise {config['noise']['type']}": True,
         f"backbone {model['name']}": True,
         f"method {training['method']}": True,
@@ -136,7 +137,11 @@ def revisions_of(header: Mapping[str, Any]) -> Mapping[str, int | str]:
         return generator.get("revisions", {})
     plugins = generator.get("plugins", {})
     revision = 1 if generator["code"] == digest([_CODE_OF_FIRST_REVISIONS, plugins]) else generator["code"][:8]
-    return dict.fromkeys(parts_used(header["config"], plugins), revision)
+    revisions: dict[str, int | str] = dict.fromkeys(parts_used(header["config"], plugins), revision)
+    ran_to_the_end = header.get("stopped_at_epoch") == header["config"]["training"]["epochs"] - 1
+    if revisions.get("default warm-up") == 1 and ran_to_the_end:
+        revisions["default warm-up"] = 2  # That revision only ever stops a run later.
+    return revisions
 
 
 def digest(value: Any) -> str:

@@ -4,7 +4,6 @@ It reads and writes no files, so it works the same in this process, in a pool an
 """
 
 import hashlib
-import logging
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -26,7 +25,7 @@ from noisegraph.problem import Problem, noise_seed, pose, run_seed
 from noisegraph.provenance import also_using
 from noisegraph.records import OVERSMOOTHING, Record, result_settings
 from noisegraph.registry import Component, recording_lookups
-from noisegraph.runtime import choose_device, clock, computing, seeded
+from noisegraph.runtime import choose_device, clock, collecting_warnings, computing, seeded
 from noisegraph.training import Epoch, fit, selection_metric, snapshot, train_epoch
 
 _TRAINING_PARAMS = ("method", "lr", "weight_decay", "epochs", "patience", "oversmoothing_every")
@@ -58,7 +57,7 @@ def execute(job: Job, dataset: Dataset, threads: int = 1) -> Record:
     """Do a job. The same job, data and number of threads give the same result on one machine."""
     spec, threads = job.spec, int(threads)  # NumPy's integers suit neither threadpoolctl nor JSON.
     used: list[Component] = []
-    with _notices(spec) as notices, computing(threads):
+    with computing(threads), collecting_warnings() as notices:
         device = choose_device(spec.options.device)
         graph = graph_of(dataset, device)
         with _guarded(spec, [graph]), seeded(noise_seed(spec, job.run_id), device), recording_lookups(used):
@@ -76,7 +75,7 @@ def execute(job: Job, dataset: Dataset, threads: int = 1) -> Record:
         normalized=dataset.normalized,
         realised_noise_rate={"train": noise["train"], "val": noise["val"]},
         test_nodes={"count": len(test.ids), "digest": hashlib.sha256(test.ids.tobytes()).hexdigest()[:16]},
-        notices=list(notices),
+        notices=list(dict.fromkeys([*spec.warnings, *notices])),
         data_notices=list(dataset.notices),
     )
     return replace(record, test_correct=record.predictions[test.ids] == test.clean)
@@ -201,20 +200,3 @@ def _guarded(spec: Spec, graphs: Iterable[Graph]) -> Iterator[None]:
         for graph in () if all(component.built_in for component in spec.components()) else graphs:
             guards.enter_context(guarding(graph))
         yield
-
-
-@contextmanager
-def _notices(spec: Spec) -> Iterator[dict[str, None]]:
-    """Collect the config's warnings and those logged during the run, each once."""
-    notices = dict.fromkeys(spec.warnings)
-
-    class Collector(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            notices[record.getMessage()] = None
-
-    logger, collector = logging.getLogger("noisegraph"), Collector(logging.WARNING)
-    logger.addHandler(collector)
-    try:
-        yield notices
-    finally:
-        logger.removeHandler(collector)

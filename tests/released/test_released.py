@@ -2,11 +2,15 @@
 
 import json
 import os
+import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from study.helpers import standalone
+from sweeps import log_times
 
 import noisegraph
 from noisegraph import store, study
@@ -19,11 +23,18 @@ from noisegraph.tuning.search import FIRST_RUN_ID
 HERE = Path(__file__).parent
 
 
-@pytest.fixture(params=sorted(HERE.glob("*.tar.xz")), ids=lambda path: path.name.removesuffix(".tar.xz"))
+RELEASES = ("0.1.0", "aa6de41")
+
+
+def unpacked(release, folder):
+    with tarfile.open(HERE / f"{release}.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+@pytest.fixture(params=RELEASES)
 def stored(request, tmp_path):
-    with tarfile.open(request.param) as archive:
-        archive.extractall(tmp_path, filter="data")
-    return tmp_path
+    return unpacked(request.param, tmp_path)
 
 
 def read_json(path):
@@ -37,8 +48,47 @@ def restore_times(results):
         os.utime(summary.with_name(store.LOG), ns=(time, time))
 
 
-def test_there_is_an_archive():
-    assert (HERE / "0.1.0.tar.xz").is_file()
+def test_every_archive_is_opened():
+    assert {path.name.removesuffix(".tar.xz") for path in HERE.glob("*.tar.xz")} == set(RELEASES)
+
+
+def test_runs_resume_unless_something_that_they_used_has_changed(tmp_path):
+    config, results = unpacked("aa6de41", tmp_path) / "resumable.yaml", tmp_path / "resumable"
+    before = log_times(results)
+    logs = {path: store.read_log(path.parent) for path in before}
+    assert not noisegraph.run_sweep(config, results, workers=1).failed
+    kept = {path for path, time in log_times(results).items() if before[path] == time}
+
+    def is_unchanged(log):
+        training = log["config"]["training"]
+        cut_short = training["stopping"] == "patience" and log["stopped_at_epoch"] < training["epochs"] - 1
+        return not (log["config"]["model"]["dropout"] or cut_short)
+
+    assert kept == {path for path, log in logs.items() if is_unchanged(log)}
+    assert len(kept) >= 8
+    assert len(list((results / store.REPLACED).rglob(store.LOG))) == len(logs) - len(kept)
+    for log in map(logs.get, kept):
+        again = noisegraph.run_experiment(log["config"], log["run_id"])
+        assert again["test_oversmoothing"] == pytest.approx(log["final_result"]["test_oversmoothing"], rel=1e-3)
+    assert len(noisegraph.report(results).to_dict()["cells"]) == len(list(results.glob("*_csbm_*")))
+
+
+def test_runs_of_code_that_had_no_revisions_are_set_aside(tmp_path, caplog):
+    stored = unpacked("0.1.0", tmp_path)
+    noisegraph.run_sweep(stored / "search.yaml", stored / "results", workers=1)
+    assert "too early to tell what has changed" in caplog.text
+    assert len(list((stored / "results" / store.REPLACED).rglob(store.LOG))) == 3
+
+
+def test_an_audit_has_the_files_and_columns_that_it_had(tmp_path):
+    stored = unpacked("aa6de41", tmp_path)
+    command = ["audit", "--edges", "edges.csv", "--nodes", "nodes.csv", "--label", "topic"]
+    names = ("suspects.csv", "predictions.csv")
+    then, summary = [pd.read_csv(stored / "audit" / name) for name in names], read_json(stored / "audit/summary.json")
+    subprocess.run([sys.executable, "-m", "noisegraph", *command], cwd=stored, check=True)
+    for name, table in zip(names, then, strict=True):
+        assert set(table) <= set(pd.read_csv(stored / "audit" / name))
+    assert summary.keys() <= read_json(stored / "audit/summary.json").keys()
 
 
 @pytest.mark.parametrize("source", ["logs", "summaries"])
@@ -49,7 +99,9 @@ def test_results_give_the_report_that_they_gave_then(stored, source, monkeypatch
     report, then = noisegraph.report(stored / "results"), read_json(stored / "report.json")
     for part in ("cells", "comparisons", "standings"):
         for old, new in zip(map(flatten, then[part]), map(flatten, report.to_dict()[part]), strict=True):
-            assert {key: new[key] for key in old} == pytest.approx(old)
+            # That interval covered too little with few runs, and is wider now.
+            same = [key for key in old if part != "standings" or key not in ("low", "high")]
+            assert [new[key] for key in same] == pytest.approx([old[key] for key in same])
     assert "time-out of 0.1 s" in report.text("html")
     assert noisegraph.load_results(stored / "results").state.value_counts().to_dict() == {"complete": 6, "failed": 1}
     assert not caplog.records

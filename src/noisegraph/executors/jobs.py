@@ -15,6 +15,7 @@ from noisegraph.processes import SavedParcel
 from noisegraph.provenance import current_revisions
 from noisegraph.records import Failure, Record
 from noisegraph.run import Job, execute
+from noisegraph.runtime import default_settings, seeded
 
 Outcome = Record | Failure
 
@@ -25,7 +26,8 @@ _unpack_once = lru_cache(maxsize=1)(unpack_plugins)
 def dataset_for(spec: Spec) -> Dataset:
     """Load a cell's data anew. It is kept for `dataset_of`, so that forked workers share it and load nothing."""
     _latest.clear()
-    return _kept(spec, load(spec.dataset, None if spec.dataset.files else spec.params_of("dataset")))
+    with default_settings(), seeded(0, torch.device("cpu")):  # A plug-in may generate its graph with PyTorch.
+        return _kept(spec, load(spec.dataset, None if spec.dataset.files else spec.params_of("dataset")))
 
 
 def dataset_of(job: Job, saved: SavedParcel | None = None) -> Dataset:
