@@ -1,11 +1,17 @@
 """Adam, and one step of descent."""
 
-from collections.abc import Iterable
-from typing import Protocol
+from collections.abc import Callable, Iterable
+from inspect import unwrap
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
+
+_STEP_SETTINGS = (
+    *("lr", "weight_decay", "eps", "amsgrad", "maximize", "decoupled_weight_decay"),
+    *("foreach", "fused", "capturable", "differentiable"),
+)
 
 
 class Optimizer(Protocol):
@@ -16,53 +22,55 @@ class Optimizer(Protocol):
     def step(self) -> object: ...
 
 
-class Adam:
-    """PyTorch's fused Adam with L2 weight decay.
+class Adam(torch.optim.Adam):
+    """`torch.optim.Adam`, fused unless told otherwise.
 
-    It calls the kernel through the functional interface, because the first `torch.optim.Adam` of a process
-    spends seconds on importing the compiler.
+    PyTorch's methods import its compiler on their first call, which takes seconds. The ones here do the same work
+    without that import.
     """
 
-    def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float = 0, amsgrad: bool = False) -> None:
-        self.parameters = list(parameters)
-        self.lr, self.weight_decay, self.amsgrad = lr, weight_decay, amsgrad
-        self._state: dict[int, tuple[Tensor, ...]] = {}
+    add_param_group = unwrap(torch.optim.Adam.add_param_group)
+    state_dict = unwrap(torch.optim.Adam.state_dict)
+    load_state_dict = unwrap(torch.optim.Adam.load_state_dict)
 
-    def zero_grad(self) -> None:
+    def __init__(self, parameters: Iterable[Any], lr: float, weight_decay: float = 0, **settings: Any) -> None:
+        settings.setdefault("fused", not (settings.get("foreach") or settings.get("differentiable")))
+        given = parameters if isinstance(parameters, Tensor) else list(parameters) or [{"params": []}]
+        super().__init__(given, lr, weight_decay=weight_decay, **settings)
+
+    @property
+    def parameters(self) -> list[Tensor]:
+        return [parameter for group in self.param_groups for parameter in group["params"]]
+
+    @property
+    def lr(self) -> float:
+        """The first group's learning rate. Setting it sets that of every group."""
+        return self.param_groups[0]["lr"]
+
+    @lr.setter
+    def lr(self, lr: float) -> None:
+        for group in self.param_groups:
+            group["lr"] = lr
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        if not set_to_none:
+            unwrap(torch.optim.Adam.zero_grad)(self, set_to_none)
+            return
         for parameter in self.parameters:
             parameter.grad = None
 
-    @torch.no_grad()
-    def step(self) -> None:
-        if not (active := [self._row(index) for index, p in enumerate(self.parameters) if p.grad is not None]):
-            return
-        parameters, means, squares, peaks, steps = map(list, zip(*active, strict=True))
-        adam(
-            parameters,
-            [parameter.grad for parameter in parameters],
-            means,
-            squares,
-            peaks if self.amsgrad else [],
-            steps,
-            fused=True,
-            amsgrad=self.amsgrad,
-            beta1=0.9,
-            beta2=0.999,
-            lr=self.lr,
-            weight_decay=self.weight_decay,
-            eps=1e-8,
-            maximize=False,
-        )
-
-    def _row(self, index: int) -> tuple[Tensor, ...]:
-        """A parameter, its two moments, its largest second moment and its number of steps.
-
-        They are made at its first step, as a lazy layer such as PyG's `GCNConv(-1, 16)` has no shape before.
-        """
-        if index not in self._state:
-            p = self.parameters[index]
-            self._state[index] = (p, *(torch.zeros_like(p) for _ in range(3)), torch.zeros((), device=p.device))
-        return self._state[index]
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        loss = None if closure is None else torch.enable_grad()(closure)()
+        with torch.set_grad_enabled(self.defaults["differentiable"]):
+            for group in self.param_groups:
+                # The parameters that have a gradient, those gradients, three moments and the numbers of steps.
+                tensors: tuple[Any, Any, Any, Any, Any, Any] = ([], [], [], [], [], [])
+                has_complex = self._init_group(group, *tensors)
+                settings = {name: group[name] for name in _STEP_SETTINGS}
+                settings |= {name: getattr(self, name, None) for name in ("grad_scale", "found_inf")}  # `GradScaler`
+                beta1, beta2 = group["betas"]
+                adam(*tensors, has_complex=has_complex, beta1=beta1, beta2=beta2, **settings)
+        return loss
 
 
 def descend(loss: Tensor, *optimizers: Optimizer, clip: Iterable[Tensor] = ()) -> Tensor:
