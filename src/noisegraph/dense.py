@@ -9,6 +9,8 @@ import torch
 from numpy.random.bit_generator import ISeedSequence
 from torch import Tensor, nn
 
+from noisegraph.torch_state import autocasting, transforming
+
 _ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
 _ONEDNN_FROM = 1 << 24  # Multiply-adds. Below this, compiling a kernel for the shape costs more than it saves.
 _THIN_FROM = 1 << 15
@@ -17,7 +19,7 @@ _NARROW = 16  # Rows shorter than a vector register are slow to reduce one by on
 
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     """`a @ b` for two matrices, by the fastest kernel for their shapes."""
-    if not (a.is_cpu and (_is_large(a, b) or _is_thin(a, b))):
+    if not (a.is_cpu and (_is_large(a, b) or _is_thin(a, b))) or autocasting() or transforming():
         return a @ b
     if torch.is_grad_enabled() and (a.requires_grad or b.requires_grad):
         return _Product.apply(a, b)
@@ -111,7 +113,7 @@ class Dropout(nn.Dropout):
     def forward(self, input: Tensor) -> Tensor:
         if not self.active:
             return input
-        if not input.is_cpu or self.inplace:
+        if not input.is_cpu or self.inplace or transforming():
             return super().forward(input)
         return input * dropout_mask(input, self.p, random_bits())
 

@@ -11,7 +11,7 @@ from noisegraph.datasets import Dataset
 from noisegraph.errors import InputError
 from noisegraph.graph import Graph
 from noisegraph.metrics.oversmoothing import Smoothness
-from noisegraph.sparse import Sparse, values_of
+from noisegraph.sparse import Matrix, Sparse, values_of
 
 _SPLITS_KEPT = 3  # One run's, which the next has too if the split is fixed.
 
@@ -40,15 +40,16 @@ def smoothness_of(graph: Graph, ids: np.ndarray) -> Smoothness:
 @contextmanager
 def guarding(graph: Graph) -> Iterator[None]:
     """Undo and refuse a change that the block makes to a graph in place, since later runs share the graph."""
-    values = values_of(graph.features)
+    features = graph.features
+    values = values_of(features)
     memory, before = values.detach(), values.clone()  # That memory may be the dataset's own.
     try:
         yield
     finally:
-        intact = values.equal(before) and _tensors_agree(graph)
+        intact = values.equal(before) and _tensors_agree(graph, features)
         if not memory.equal(before):
             memory.copy_(before)
-        if not intact or any(tensor.requires_grad for tensor in (values, vars(graph).get("x", values))):
+        if not (intact and graph.is_constant):
             _forget_graphs()
     if not intact:
         raise InputError(
@@ -57,12 +58,11 @@ def guarding(graph: Graph) -> Iterator[None]:
         )
 
 
-def _tensors_agree(graph: Graph) -> bool:
+def _tensors_agree(graph: Graph, features: Matrix) -> bool:
     """Whether `x` and `edge_index`, if they were ever asked for, still say what they were made from."""
-    edges = graph.edges
-    if "x" in vars(graph) and isinstance(graph.features, Sparse) and not graph.x.equal(graph.features.to_dense()):
+    if isinstance(features, Sparse) and graph.x_was_read and not graph.x.equal(features.to_dense()):
         return False
-    return "index" not in vars(edges) or np.array_equal(edges.index.numpy(force=True), [edges.source, edges.target])
+    return graph.own_edges.lists_same_as_index()
 
 
 def _forget_graphs() -> None:

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from noisegraph.dense import matmul
+from noisegraph.torch_state import Stamp, autocasting, in_ordinary_mode, transforming
 
 warnings.filterwarnings("ignore", "Sparse (CSR tensor support is in beta|invariant checks)", UserWarning)
 
@@ -52,7 +53,7 @@ class Pattern:
         return len(self.columns)
 
     def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
+        return in_ordinary_mode(lambda: torch.from_numpy(array).to(self.device))
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -101,6 +102,8 @@ class Pattern:
 
     def dots(self, left: Tensor, right: Tensor) -> Tensor:
         """`left[i] · right[j]` for each entry (i, j), differentiably, without gathering any rows."""
+        if transforming():
+            return (left[self.row_index] * right[self.column_index]).sum(1)
         return _Dots.apply(self, left, right)
 
 
@@ -131,7 +134,12 @@ class Sparse:
 
     @property
     def T(self) -> "Sparse":
-        return self._transpose() if self.values.requires_grad else self._constant_transpose
+        if self.values.requires_grad or transforming():
+            return self._transpose()
+        kept = vars(self).get("_kept_transpose")
+        if kept is None or not kept[0].holds():
+            kept = vars(self)["_kept_transpose"] = Stamp(self.values), in_ordinary_mode(self._transpose)
+        return kept[1]
 
     def with_values(self, values: Tensor) -> "Sparse":
         return Sparse(self.pattern, values)
@@ -161,14 +169,17 @@ class Sparse:
         return self.with_values(values)
 
     def __matmul__(self, x: Tensor) -> Tensor:
+        if autocasting():  # Long sums need the matrix's own precision.
+            x = x.to(torch.promote_types(x.dtype, self.values.dtype))
+        if transforming():
+            terms = self.values.to(x.dtype)[:, None] * x[self.pattern.column_index]
+            return terms.new_zeros(self.shape[0], x.shape[1]).index_add(0, self.pattern.row_index, terms)
         if torch.is_grad_enabled() and (x.requires_grad or self.values.requires_grad):
             return _Product.apply(self, self.values, x)
         return _multiply(self.pattern, self.values, x)
 
     def _transpose(self) -> "Sparse":
         return self.take(*self.pattern.transposed)
-
-    _constant_transpose = cached_property(_transpose)
 
 
 Matrix = Tensor | Sparse
@@ -233,6 +244,8 @@ def _multiply(pattern: Pattern, values: Tensor, x: Tensor) -> Tensor:
 
 
 def _dots(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
+    if left.dtype.itemsize < 4:  # The kernel has no half precision.
+        return _dots(pattern, left.float(), right.float()).to(left.dtype)
     if padding := -left.shape[1] % 8:  # The kernel is many times slower on a part of a vector register.
         left, right = F.pad(left, (0, padding)), F.pad(right, (0, padding))
     # PyTorch refuses more entries than a matrix has positions, which repeated edges can cause.
@@ -247,13 +260,14 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, matrix: Sparse, values: Tensor, x: Tensor) -> Tensor:
         ctx.matrix = matrix
-        ctx.save_for_backward(x if values.requires_grad else None)
+        # Saving the values makes PyTorch refuse a backward pass after they were edited.
+        ctx.save_for_backward(x if values.requires_grad else None, values if x.requires_grad else None)
         return _multiply(matrix.pattern, values, x)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor | None, Tensor | None]:
-        _, wants_values, wants_x = ctx.needs_input_grad
-        grad_values = ctx.matrix.pattern.dots(grad, *ctx.saved_tensors) if wants_values else None
+        (x, _), (_, wants_values, wants_x) = ctx.saved_tensors, ctx.needs_input_grad
+        grad_values = ctx.matrix.pattern.dots(grad, x) if wants_values else None
         return None, grad_values, ctx.matrix.T @ grad if wants_x else None
 
 

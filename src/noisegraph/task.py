@@ -2,15 +2,18 @@
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
+from pydantic import ValidationError
 from torch import Tensor
 
 from noisegraph.backbones import Backbone, ModelConfig
+from noisegraph.edges import Edges
+from noisegraph.errors import InputError, suggest
 from noisegraph.graph import Graph
 from noisegraph.network import Output
 from noisegraph.optim import Adam
@@ -73,6 +76,10 @@ class Task:
     seed: int
     model_params: BaseParams
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A deep copy of a method, such as a teacher, works on the same task and knows the same graphs."""
+        return self
+
     @property
     def device(self) -> torch.device:
         return self.train.graph.device
@@ -91,14 +98,20 @@ class Task:
 
         Args:
             changes: Keys of the `model` block to override.
+
+        Raises:
+            InputError: A key is unknown, or has a value that a config could not give it.
         """
-        config = self.model.model_copy(update=changes)
-        build = lookup("backbone", config.name).target
-        net = build(config, self.model_params, self.train.graph.num_features, out_dim or self.num_classes)
+        if out_dim is not None and out_dim < 1:
+            raise InputError(f"task.backbone() got out_dim={out_dim}, but a backbone needs at least one output.")
+        config = _changed(self.model, changes) if changes else self.model
+        component = lookup("backbone", config.name)
+        params = self.model_params if config.name == self.model.name else component.params()
+        net = component.target(config, params, self.train.graph.num_features, out_dim or self.num_classes)
         return net.to(self.device, self.train.graph.dtype)
 
-    def optimizer(self, parameters: Iterable[Tensor], **changes: Any) -> Adam:
-        """Adam with the configured `lr` and `weight_decay`, unless `changes` gives others."""
+    def optimizer(self, parameters: Iterable[Tensor] | Iterable[dict[str, Any]], **changes: Any) -> Adam:
+        """A `torch.optim.Adam` with the configured `lr` and `weight_decay`. `changes` may give any of its settings."""
         return Adam(parameters, **{"lr": self.training.lr, "weight_decay": self.training.weight_decay, **changes})
 
     def batches(self, labelled: Batch) -> Iterator[Batch]:
@@ -130,11 +143,12 @@ class Task:
     def _evaluation_samples(self, graph: Graph, seeds: np.ndarray, size: int) -> Iterator[Sample]:
         """The same batches on every call. Small ones are kept, with all that layers have cached on them."""
         key = (graph, seeds.tobytes())
-        if key in self._kept_samples:
-            yield from self._kept_samples[key]
+        lasting = graph.lasting and graph.is_constant
+        if lasting and key in self._kept_samples:
+            yield from map(_as_drawn, self._kept_samples[key])
             return
         fan_out, rng = self.training.sampler_params.num_neighbors, self.stream("evaluation")
-        kept, room = [], _KEPT_NUMBERS if graph.lasting and len(self._kept_samples) < _KEPT_SETS else 0
+        kept, room = [], _KEPT_NUMBERS if lasting and len(self._kept_samples) < _KEPT_SETS else 0
         for sample in neighborhoods(graph, seeds, np.arange(len(seeds)), size, fan_out, rng):
             room -= int(graph.numbers_per_node * sample.graph.num_nodes) + 16 * len(sample.graph.edges)
             if room > 0:
@@ -152,3 +166,31 @@ class Task:
     @cached_property
     def _sampler_rng(self) -> np.random.Generator:
         return self.stream("sampler")
+
+
+def _changed(model: ModelConfig, changes: dict[str, Any]) -> ModelConfig:
+    """The `model` block with other values, checked as those of a config are."""
+    if unknown := sorted(changes.keys() - ModelConfig.model_fields.keys()):
+        hint = suggest(unknown[0], ModelConfig.model_fields)
+        raise InputError(f"task.backbone() got '{unknown[0]}', which is no key of the model block. {hint}")
+    plain = {key: value.item() if isinstance(value, np.generic) else value for key, value in changes.items()}
+    try:
+        config = ModelConfig.model_validate(model.model_dump(exclude_unset=True) | plain)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"task.backbone() got {first['loc'][0]}={first['input']!r}. {first['msg']}.") from None
+    facts = {f"model.{key}": value for key, value in config}
+    for rule in lookup("backbone", config.name).rules:
+        if rule.level == "error" and all(key in facts for key, _, _ in rule.when) and rule.applies(facts):
+            raise InputError(f"In task.backbone(), {rule.explain(facts)}")
+    return config
+
+
+def _as_drawn(sample: Sample) -> Sample:
+    """A kept batch, cut out again if a network has had the chance to edit its tensors."""
+    graph, edges = sample.graph, sample.graph.own_edges
+    if graph.is_constant:
+        return sample
+    if graph.edges is not edges:
+        edges = Edges(edges.source, edges.target, edges.num_nodes, edges.device)
+    return sample._replace(graph=replace(graph, own_edges=edges))

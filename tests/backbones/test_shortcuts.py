@@ -29,9 +29,10 @@ def test_some_nodes_get_what_the_full_pass_gives_them(model, nodes, training, we
 
 
 @pytest.mark.parametrize("name", ["gcn", "gin", "gat", "gatv2", "gcn_modified", "mlp"])
-def test_only_the_receptive_field_is_computed(name, build, make_graph):
+def test_only_the_receptive_field_is_computed(name, build, make_graph, monkeypatch):
     net, graph, rows = build({"name": name}), make_graph(), []
-    net.layers[0].dropout.register_forward_hook(lambda module, inputs, output: rows.append(len(output)))
+    first = net.layers[0].dropout  # A hook on it would turn the shortcut off.
+    monkeypatch.setattr(type(first), "forward", lambda self, x: (self is first and rows.append(len(x))) or x)
     net(graph, torch.tensor([7]))
     assert rows == [1 if name == "mlp" else len({7, *graph.edges.source[graph.edges.target == 7]})]
 

@@ -16,6 +16,7 @@ from torch import Tensor
 from noisegraph.edges import Edges, Hop
 from noisegraph.graph import Graph
 from noisegraph.sparse import Pattern, Sparse
+from noisegraph.torch_state import in_ordinary_mode, transforming
 
 _SHORTEST_PIECE = 8192
 _SAFE_EXPONENT = 30  # Within ±30, exponentials, their sums and their gradients stay far inside float32's range.
@@ -62,6 +63,12 @@ class Incidence:
 
     def softmax(self, scores: Tensor) -> Tensor:
         """Normalise each column of the E×K scores over the edges into each target."""
+        if transforming():
+            rows = self.target.pattern.column_index.long()[:, None].expand_as(scores)
+            empty = scores.new_zeros(self._targets, scores.shape[1])
+            largest = empty.scatter_reduce(0, rows, scores.detach(), "amax", include_self=False)
+            shares = (scores - self.target @ largest).exp()
+            return shares / self.totals(shares)
         return _Softmax.apply(self, scores)
 
     def totals(self, values: Tensor) -> Tensor:
@@ -79,7 +86,8 @@ class Incidence:
 
     def _selection(self, picks: np.ndarray, width: int) -> Sparse:
         starts = np.arange(0, picks.size + 1, picks.shape[1])
-        return Sparse(Pattern(starts, picks.ravel(), width, self._device), torch.ones(picks.size, device=self._device))
+        ones = in_ordinary_mode(lambda: torch.ones(picks.size, device=self._device))
+        return Sparse(Pattern(starts, picks.ravel(), width, self._device), ones)
 
 
 _incidences: WeakKeyDictionary[Pattern, Incidence] = WeakKeyDictionary()
@@ -110,7 +118,7 @@ def attended(graph: Graph, hop: Hop, self_loop: bool) -> Sparse:
 
     With `self_loop`, each node's loops are replaced by one that has the mean weight of its other incoming edges.
     """
-    return hop.block(graph.derive("attended", lambda: _relooped(graph)) if self_loop else graph.adjacency())
+    return hop.block(graph.operator("attended", lambda: _relooped(graph)) if self_loop else graph.adjacency())
 
 
 def combine(pattern: Pattern, attention: Tensor, messages: Tensor, average: bool) -> Tensor:

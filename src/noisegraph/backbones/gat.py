@@ -11,13 +11,14 @@ from noisegraph import flops
 from noisegraph.backbones.attention import Incidence, attended, combine
 from noisegraph.backbones.backbone import Footprint
 from noisegraph.backbones.config import ModelConfig
-from noisegraph.backbones.layers import Conv, Linear, glorot, project, uniform
+from noisegraph.backbones.layers import Conv, Linear, at_targets, glorot, project, uniform
 from noisegraph.backbones.stack import PLAIN_KEYS, PLAIN_RULES, Layer, Stack
 from noisegraph.dense import Dropout, matmul
 from noisegraph.edges import Hop
 from noisegraph.graph import Graph
 from noisegraph.rules import Fact, Rule, refuse
 from noisegraph.sparse import Matrix, Sparse
+from noisegraph.torch_state import autocasting, transforming
 
 _SLOPE = 0.2
 HEADS_DIVIDE_WIDTH = refuse(
@@ -91,15 +92,26 @@ class GATv2Conv(Conv):
 
     def begin(self, x: Matrix, graph: Graph, hop: Hop) -> Tensor:
         """The targets' r, stacked on the sources' l."""
-        return torch.cat([self.right.at_targets(x, hop), self.left(x)])
+        return torch.cat([at_targets(self.right, x, hop), self.left(x)])
 
     def finish(self, begun: Tensor, graph: Graph, hop: Hop) -> Tensor:
         edges = attended(graph, hop, self.self_loop)
         incidence = Incidence.of(edges.pattern)
         shifts = (None, None) if graph.edge_weight is None else (edges.values, self.edge_map[0])
-        scores = _DynamicScores.apply(incidence, begun, torch.block_diag(*self.vectors), *shifts)
+        score = _plain_scores if transforming() or autocasting() else _DynamicScores.apply
+        scores = score(incidence, begun, torch.block_diag(*self.vectors), *shifts)
         messages = begun[edges.shape[0] :].unflatten(1, (self.heads, -1)).transpose(0, 1)
         return combine(edges.pattern, self.dropout(incidence.softmax(scores)), messages, average=False) + self.bias
+
+
+def _plain_scores(
+    incidence: Incidence, nodes: Tensor, vectors: Tensor, weights: Tensor | None, shift: Tensor | None
+) -> Tensor:
+    """`_DynamicScores` for all edges at once, in PyTorch's own operations."""
+    rows = incidence.ends @ nodes
+    if weights is not None and shift is not None:
+        rows = rows + weights[:, None] * shift
+    return (F.leaky_relu(rows, _SLOPE) @ vectors).to(rows.dtype)
 
 
 class _DynamicScores(torch.autograd.Function):

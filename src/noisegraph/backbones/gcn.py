@@ -1,6 +1,7 @@
 """The graph convolutional network."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +12,8 @@ from noisegraph.backbones.layers import Conv, Linear, count_rows, glorot, projec
 from noisegraph.backbones.stack import PLAIN_KEYS, PLAIN_RULES, Layer, Stack
 from noisegraph.edges import Hop
 from noisegraph.graph import Graph, SelfLoop
-from noisegraph.sparse import Matrix, Sparse, take_rows, times, values_of
+from noisegraph.sparse import Matrix, Sparse, take_rows, times
+from noisegraph.torch_state import special_mode
 
 # Shares of the whole graph in a mini-batch from which it is cheaper to multiply all nodes' features by the weights:
 _SHARED_FROM = 1 / 16  # once for all the batches of an evaluation,
@@ -36,12 +38,12 @@ class GCNConv(Conv):
 
     def on_features(self, graph: Graph, hop: Hop) -> Tensor:
         stored, rows = graph.feature_rows()
-        if rows is not None and not values_of(stored).requires_grad:
+        if rows is not None and graph.origin is not None and graph.origin[0].is_constant:
             block = hop.block(graph.normalized(self.self_loop))
             return self._shifted(self._on_rows(block, stored, rows if hop.sources is None else rows.take(hop.sources)))
-        if not (graph.lasting and isinstance(stored, Tensor)):
+        if not (graph.lasting and graph.is_constant and isinstance(stored, Tensor)):
             return super().on_features(graph, hop)
-        smoothed = graph.memo(("smoothed", self.self_loop), lambda: graph.normalized(self.self_loop) @ graph.x)
+        smoothed = graph.memo(("smoothed", self.self_loop), lambda: graph.normalized(self.self_loop) @ stored)
         return self._shifted(project(hop.at_targets(smoothed), self.weight))
 
     def _on_rows(self, block: Sparse, stored: Matrix, rows: np.ndarray) -> Tensor:
@@ -52,7 +54,9 @@ class GCNConv(Conv):
         targets, sources, everyone = block.shape[0], len(rows), stored.shape[0]
         if isinstance(stored, Tensor) and self.in_dim <= self.out_dim:
             return project(block.spread(rows, everyone) @ stored, self.weight)
-        if not (self.training or torch.is_grad_enabled()) and sources > _SHARED_FROM * everyone:
+        # On a GPU, comparing the weights for each batch would make the host wait.
+        shares = self.weight.is_cpu and not (self.training or torch.is_grad_enabled() or special_mode())
+        if shares and sources > _SHARED_FROM * everyone:
             count_rows(sources, self.weight)
             return block.spread(rows, everyone) @ self._projected(stored)
         if isinstance(stored, Sparse) and sources > _UNCOPIED_FROM * everyone:
@@ -65,10 +69,15 @@ class GCNConv(Conv):
 
     def _projected(self, stored: Matrix) -> Tensor:
         """stored·W, which all the batches of an evaluation share."""
-        if self._kept is None or self._kept[0] is not stored or not self._kept[1].equal(self.weight):
+        weight, kept = self.weight, self._kept
+        if kept is None or kept[0] is not stored or kept[1].dtype != weight.dtype or not kept[1].equal(weight):
             with flops.uncounted():
-                self._kept = stored, self.weight.clone(), times(stored, self.weight)
-        return self._kept[2]
+                kept = self._kept = stored, weight.clone(), times(stored, weight)
+        return kept[2]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Copies leave out the shared product, and with it the graph's features."""
+        return super().__getstate__() | {"_kept": None}
 
     def _shifted(self, out: Tensor) -> Tensor:
         return out if self.bias is None else out + self.bias

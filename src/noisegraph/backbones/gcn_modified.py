@@ -8,7 +8,7 @@ from noisegraph.backbones.backbone import Footprint
 from noisegraph.backbones.config import ModelConfig
 from noisegraph.backbones.gat import GAT, GATConv
 from noisegraph.backbones.gcn import GCNConv
-from noisegraph.backbones.layers import Conv, Linear, propagate, unweighted
+from noisegraph.backbones.layers import Conv, Linear, at_targets, is_bare_linear, propagate, unweighted
 from noisegraph.backbones.stack import STACK_KEYS, Layer, Stack
 from noisegraph.dense import Dropout
 from noisegraph.edges import Hop
@@ -26,7 +26,11 @@ class SAGEConv(Conv):
 
     def begin(self, x: Matrix, graph: Graph, hop: Hop) -> Tensor:
         mean = graph.edges.memo(("mean", graph.dtype), lambda: _averaging(unweighted(graph)))
-        return propagate(hop.block(mean), x, self.neighbours.weight) + self.own.at_targets(x, hop)
+        if is_bare_linear(self.neighbours):
+            heard = propagate(hop.block(mean), x, self.neighbours.weight)
+        else:
+            heard = self.neighbours(hop.block(mean) @ to_dense(x))
+        return heard + at_targets(self.own, x, hop)
 
 
 def _averaging(adjacency: Sparse) -> Sparse:
@@ -46,7 +50,7 @@ class Augmented(Conv):
     def begin(self, x: Matrix, graph: Graph, hop: Hop) -> Tensor:
         x = x if self.norm is None else self.norm(to_dense(x))
         out = self.conv(x, graph, hop)
-        return out if self.residual is None else out + self.residual.at_targets(x, hop)
+        return out if self.residual is None else out + at_targets(self.residual, x, hop)
 
 
 class _Projection(nn.Module):

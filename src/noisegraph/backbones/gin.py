@@ -8,12 +8,12 @@ from torch import Tensor, nn
 
 from noisegraph.backbones.backbone import Footprint
 from noisegraph.backbones.config import ModelConfig
-from noisegraph.backbones.layers import Conv, Linear, project, unweighted
+from noisegraph.backbones.layers import Conv, Linear, is_bare_linear, project, unweighted
 from noisegraph.backbones.stack import PLAIN_KEYS, PLAIN_RULES, Layer, Stack
 from noisegraph.dense import Dropout
 from noisegraph.edges import Hop
 from noisegraph.graph import Graph
-from noisegraph.sparse import Matrix
+from noisegraph.sparse import Matrix, to_dense
 
 
 class GINConv(Conv):
@@ -28,8 +28,8 @@ class GINConv(Conv):
         self.rest = nn.Sequential(*(part for linear in rest for part in (nn.ReLU(), Dropout(config.dropout), linear)))
 
     def begin(self, x: Matrix, graph: Graph, hop: Hop) -> Tensor:
-        if isinstance(x, Tensor) and self.in_dim <= self.first.weight.shape[1]:
-            return self.first(self._summed(x, graph, hop))
+        if not is_bare_linear(self.first) or (isinstance(x, Tensor) and self.in_dim <= self.first.weight.shape[1]):
+            return self.first(self._summed(to_dense(x), graph, hop))
         return self.first.shifted(self._summed(project(x, self.first.weight), graph, hop))
 
     def finish(self, begun: Tensor, graph: Graph, hop: Hop) -> Tensor:

@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from noisegraph import flops
 from noisegraph.backbones.layers import Linear, glorot
 from noisegraph.dense import Dropout, dropout_mask, random_bits
+from noisegraph.torch_state import transforming
 
 _BLOCK = 1 << 17  # Scores held at a time. A few blocks of this size fit in a core's cache.
 
@@ -28,8 +29,14 @@ class GlobalAttention(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         parts = self.inward(x).T.contiguous().view(3, self.heads, -1, len(x))
-        attend = blockwise if x.is_cpu else fused
+        attend = plain if transforming() else blockwise if x.is_cpu else fused
         return self.outward(attend(parts, self.dropout).flatten(0, 1).T.contiguous())
+
+
+def plain(parts: Tensor, dropout: nn.Dropout) -> Tensor:
+    """`fused` in the operations that `torch.func` can differentiate in every way. It holds all the scores."""
+    query, key, value = parts
+    return value @ dropout((query.mT @ key * parts.shape[2] ** -0.5).softmax(2)).mT
 
 
 def fused(parts: Tensor, dropout: nn.Dropout) -> Tensor:
@@ -43,6 +50,9 @@ def fused(parts: Tensor, dropout: nn.Dropout) -> Tensor:
 
 def blockwise(parts: Tensor, dropout: nn.Dropout) -> Tensor:
     """The same in blocks. On a CPU, PyTorch's kernel is slower, and with dropout holds N×N values for each head."""
+    if torch.is_autocast_enabled("cpu"):  # The backward pass must make the same blocks, and it runs without autocast.
+        with torch.autocast("cpu", enabled=False):
+            return blockwise(parts.float(), dropout)
     flops.add(-_score_flops(parts) * parts.requires_grad)  # Computing the scores again is no part of the model.
     query, key, value = parts
     return _BlockAttention.apply(query * parts.shape[2] ** -0.5, key, value, _rate(dropout))

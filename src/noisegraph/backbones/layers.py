@@ -4,6 +4,7 @@ import math
 
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.module import _has_any_global_hook
 
 from noisegraph import flops
 from noisegraph.edges import Hop
@@ -44,6 +45,24 @@ def unweighted(graph: Graph) -> Sparse:
     return graph.edges.memo(("unweighted", graph.dtype), lambda: graph.edges.matrix(None, graph.dtype))
 
 
+def modules_of(module: nn.Module) -> list[nn.Module]:
+    """A module and all that it holds. It is several times faster than `modules()`, and is called in every pass."""
+    found = [module]
+    for part in found:
+        if part._modules:
+            found += [child for child in part._modules.values() if child is not None]
+    return found
+
+
+def is_hooked(*modules: nn.Module) -> bool:
+    """Whether a call of one of these modules does more than its class's `forward`."""
+    for module in modules:
+        hooks = module._forward_hooks or module._forward_pre_hooks
+        if hooks or module._backward_hooks or module._backward_pre_hooks or "forward" in vars(module):
+            return True
+    return bool(_has_any_global_hook())
+
+
 class Linear(nn.Module):
     """x·W + b, initialised like `nn.Linear`. It also takes sparse x, for which W is stored as in × out."""
 
@@ -58,9 +77,15 @@ class Linear(nn.Module):
     def shifted(self, out: Tensor) -> Tensor:
         return out if self.bias is None else out + self.bias
 
-    def at_targets(self, x: Matrix, hop: Hop) -> Tensor:
-        """The outputs of a hop's targets, from a row for each of its sources."""
-        return self(hop.narrow(x)) if isinstance(x, Tensor) else hop.narrow(self(x))
+
+def is_bare_linear(module: nn.Module) -> bool:
+    """Whether a layer may multiply by the module's weight itself, in place of calling it."""
+    return type(module) is Linear and not is_hooked(module)
+
+
+def at_targets(linear: nn.Module, x: Matrix, hop: Hop) -> Tensor:
+    """A linear map's outputs for a hop's targets, from a row for each of its sources."""
+    return linear(hop.narrow(x)) if isinstance(x, Tensor) else hop.narrow(linear(x))
 
 
 class PairNorm(nn.Module):

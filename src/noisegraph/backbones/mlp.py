@@ -6,7 +6,7 @@ from torch import Tensor
 
 from noisegraph.backbones.backbone import Footprint
 from noisegraph.backbones.config import ModelConfig
-from noisegraph.backbones.layers import Conv, Linear
+from noisegraph.backbones.layers import Conv, Linear, at_targets
 from noisegraph.backbones.stack import PLAIN_KEYS, PLAIN_RULES, Layer, Stack
 from noisegraph.edges import Hop
 from noisegraph.graph import Graph
@@ -21,7 +21,7 @@ class NodeConv(Conv):
         self.linear = Linear(in_dim, out_dim)
 
     def begin(self, x: Matrix, graph: Graph, hop: Hop) -> Tensor:
-        return self.linear.at_targets(x, hop)
+        return at_targets(self.linear, x, hop)
 
 
 class MLP(Stack, name="mlp", reads=PLAIN_KEYS):
@@ -44,4 +44,4 @@ class MLP(Stack, name="mlp", reads=PLAIN_KEYS):
     def view(self, graph: Graph) -> Graph:
         """The graph without its edges, where a node's receptive field is the node itself."""
         edges = graph.edges.memo("none", lambda: graph.edges.select(graph.edges.source[:0]))
-        return graph.memo("edgeless", lambda: Graph(graph.features, edges, lasting=graph.lasting))
+        return graph.memo("edgeless", lambda: Graph(graph.features, edges, lasting=graph.lasting, fixed=True))

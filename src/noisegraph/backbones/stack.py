@@ -1,7 +1,7 @@
 """The layer stack that the built-in backbones are made of."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from noisegraph import flops
 from noisegraph.backbones.backbone import Backbone
 from noisegraph.backbones.config import ModelConfig
-from noisegraph.backbones.layers import BatchNorm, Conv, Linear, PairNorm, make_norm
+from noisegraph.backbones.first_layer import SharedPass
+from noisegraph.backbones.layers import BatchNorm, Conv, Linear, PairNorm, is_hooked, make_norm, modules_of
 from noisegraph.dense import Dropout
 from noisegraph.edges import Hop
 from noisegraph.graph import Graph
@@ -41,34 +42,47 @@ class Layer(nn.Module):
         self.conv, self.norm = conv, make_norm(norm, conv.out_dim)
         self.activation, self.dropout = activation, Dropout(dropout)
         self.residual = residual and conv.in_dim == conv.out_dim
+        self._shared = SharedPass()
 
-        self._varies = any(
-            isinstance(part, BatchNorm) or (isinstance(part, Dropout) and part.p)
-            for part in (*conv.modules(), self.norm)
-        )
+    def forward(self, x: Matrix, graph: Graph, hop: Hop) -> Tensor:
+        h = self.dropout(self._activate(self.conv(x, graph, hop)))
+        return h + hop.narrow(to_dense(x)) if self.residual else h
 
-    def begin(self, x: Matrix | None, graph: Graph, hop: Hop) -> Tensor:
-        """As much of the layer as is the same in train and eval mode. None stands for the graph's features."""
-        begun = self.conv.on_features(graph, hop) if x is None else self.conv.begin(x, graph, hop)
-        return begun if self._varies else self._activate(begun, graph, hop)
+    def on_features(self, graph: Graph, hop: Hop) -> Tensor:
+        """`forward` on the graph's own features, without a call of the layer or its convolution as modules."""
+        h = self.dropout(self._before_dropout(graph, hop))
+        return h + to_dense(hop.at_targets(graph.features)) if self.residual else h
 
-    def finish(self, begun: Tensor, x: Matrix | None, graph: Graph, hop: Hop) -> Tensor:
-        h = self.dropout(self._activate(begun, graph, hop) if self._varies else begun)
-        if not self.residual:
-            return h
-        return h + (to_dense(hop.at_targets(graph.features)) if x is None else hop.narrow(to_dense(x)))
+    def _before_dropout(self, graph: Graph, hop: Hop) -> Tensor:
+        """As much of this as is the same in train and eval mode is shared between the two."""
+        conv, shared = self.conv, self._shared
 
-    def _activate(self, begun: Tensor, graph: Graph, hop: Hop) -> Tensor:
-        convolved = self.conv.finish(begun, graph, hop)
+        def begin() -> Tensor:
+            return conv.on_features(graph, hop)
+
+        def finish(begun: Tensor) -> Tensor:
+            return self._activate(conv.finish(begun, graph, hop))
+
+        if not shared.applies(self, graph, hop):
+            return finish(begin())
+        conv_varies = any(map(_varies_with_mode, modules_of(conv)))
+        if conv_varies and type(conv).finish is Conv.finish:  # It does everything in `begin`.
+            return finish(begin())
+        if conv_varies or _varies_with_mode(self.norm):
+            return finish(shared.result(self, begin))
+        return shared.result(self, lambda: finish(begin()))
+
+    def _activate(self, convolved: Tensor) -> Tensor:
         return self.activation(convolved if self.norm is None else self.norm(convolved))
 
 
-class _Stem(NamedTuple):
-    """The first layer's output up to its dropout, and what it was computed from."""
+def _varies_with_mode(module: nn.Module | None) -> bool:
+    return isinstance(module, BatchNorm) or (isinstance(module, nn.Dropout) and module.p != 0)
 
-    value: Tensor
-    weights: list[Tensor]
-    versions: list[int]
+
+def _design(modules: Sequence[nn.Module]) -> list[object]:
+    """What the shortcuts assume about these modules."""
+    return [(type(module), (own := vars(module)).get("activation"), own.get("inplace")) for module in modules]
 
 
 class Stack(Backbone):
@@ -78,8 +92,12 @@ class Stack(Backbone):
     field of the nodes asked for. And where an evaluation pass and the next training pass cover the same
     rows, it computes the first layer once for both, as they agree up to the first dropout.
 
+    A network that has hooks, or in which a module was replaced by one of another kind, takes neither. Each of its
+    modules is called as usual, with a dense row for every node in the graph's order.
+
     Attributes:
-        adapter: Applied to the embeddings on their way to the output layer. A method may set it.
+        adapter: Applied to the embeddings on their way to the output layer. A method may set it. If it works row
+            by row, giving it the attribute `local = True` keeps the shortcuts.
     """
 
     def __init__(self, config: ModelConfig, params: BaseParams, in_dim: int, out_dim: int) -> None:
@@ -91,13 +109,11 @@ class Stack(Backbone):
         self.adapter: nn.Module | None = None
         self.hidden_dim = self.output.in_dim if isinstance(self.output, Conv) else len(self.output.weight)
 
-        parts = list(self.modules())
+        parts = self._parts()
         convs = [part for part in parts if isinstance(part, Conv)]
         self._local_layers = all(conv.local for conv in convs) and not any(isinstance(part, PairNorm) for part in parts)
-        self._batch_norms = [part for part in parts if isinstance(part, BatchNorm)]
-        self._takes_zero_weights = all(conv.linear_in_weights for conv in convs)
-        self._trained_on: tuple[Graph, Hop] | None = None
-        self._stem: _Stem | None = None
+        self._has_batch_norms = any(isinstance(part, BatchNorm) for part in parts)
+        self._design = _design(parts)
 
     def build_entry(self, in_dim: int) -> nn.Module | None:
         """A module that maps (features, graph) to `hidden_channels` columns, row by row, before the first layer."""
@@ -143,11 +159,13 @@ class Stack(Backbone):
 
     @property
     def outputs_are_local(self) -> bool:
-        return self._local_layers and not self._batch_norms
+        return self._local_layers and not self._has_batch_norms and self._is_as_built()
 
     def view(self, graph: Graph) -> Graph:
         """The graph that the layers work on."""
-        return graph if self._takes_zero_weights else graph.pruned()
+        if graph.edge_weight is None or all(part.linear_in_weights for part in self._parts() if isinstance(part, Conv)):
+            return graph
+        return graph.pruned()
 
     def merge(self, states: list[Tensor]) -> Tensor:
         """Jumping knowledge: the embeddings from the outputs of all layers."""
@@ -156,74 +174,72 @@ class Stack(Backbone):
         return torch.stack(states).amax(0) if self.jk == "max" else sum(states[1:], states[0])
 
     def forward(self, graph: Graph, nodes: Tensor | None = None) -> Output:
-        if nodes is not None and self._needs_all_rows(graph):
-            return self(graph)[nodes]
-        if not isinstance(self.output, Conv):
-            hidden = self.embed(graph, nodes)
-            return Output(self.output(self._adapted(hidden)), hidden)
-        graph = self.view(graph)
-        *hops, last = graph.hops(nodes, len(self.layers) + 1)
-        x = self._encode(graph, hops) if hops else self._input(graph, last)
-        return Output(self.output(self._adapted(x), graph, last), lambda: last.narrow(to_dense(x)))
+        as_built = self._is_as_built()
+        if nodes is not None and self._needs_all_rows(graph, as_built):
+            return self._outputs(graph, None, as_built)[nodes]
+        return self._outputs(graph, nodes, as_built)
 
     def embed(self, graph: Graph, nodes: Tensor | None = None) -> Tensor:
-        if nodes is not None and self._needs_all_rows(graph):
-            return self.embed(graph)[nodes]
         if not self.layers:
             return self(graph, nodes).hidden
-        graph = self.view(graph)
-        return self._encode(graph, graph.hops(nodes, len(self.layers)))
+        as_built = self._is_as_built()
+        if nodes is not None and self._needs_all_rows(graph, as_built):
+            return self._embeddings(graph, None, as_built)[nodes]
+        return self._embeddings(graph, nodes, as_built)
 
-    def _needs_all_rows(self, graph: Graph) -> bool:
-        counting_whole_graph = flops.counting() and graph.origin is None
-        return not self._local_layers or any(norm.training for norm in self._batch_norms) or counting_whole_graph
+    def _outputs(self, graph: Graph, nodes: Tensor | None, as_built: bool) -> Output:
+        if self.layers and not isinstance(self.output, Conv):
+            hidden = self._embeddings(graph, nodes, as_built)
+            return Output(self.output(self._adapted(hidden)), hidden)
+        graph = self.view(graph.for_pass())
+        *hops, last = graph.hops(nodes, len(self.layers) + 1)
+        x = self._encode(graph, hops, as_built) if hops else self._input(graph, last, as_built)
+        return Output(self.output(self._adapted(x), graph, last), lambda: self._own(last.narrow(to_dense(x))))
+
+    def _embeddings(self, graph: Graph, nodes: Tensor | None, as_built: bool) -> Tensor:
+        graph = self.view(graph.for_pass())
+        return self._own(self._encode(graph, graph.hops(nodes, len(self.layers)), as_built))
+
+    def _own(self, hidden: Tensor) -> Tensor:
+        """Embeddings that a caller may edit. Those of a shallow network may lie in a cache."""
+        return hidden if hidden.requires_grad or len(self.layers) > 1 else hidden.clone()
+
+    def _parts(self) -> list[nn.Module]:
+        """The modules that the stack was built from, or their replacements."""
+        held = self._modules
+        roots = (held.get(name) for name in ("input_dropout", "entry", "layers", "output"))
+        return [part for root in roots if root is not None for part in modules_of(root)]
+
+    def _is_as_built(self) -> bool:
+        parts, adapter = self._parts(), self.adapter
+        if adapter is not None and (not getattr(adapter, "local", False) or is_hooked(*modules_of(adapter))):
+            return False
+        return _design(parts) == self._design and not is_hooked(*parts)
+
+    def _needs_all_rows(self, graph: Graph, as_built: bool) -> bool:
+        if not (as_built and self._local_layers) or (flops.counting() and graph.origin is None):
+            return True
+        return self._has_batch_norms and any(isinstance(part, BatchNorm) and part.training for part in self._parts())
 
     def _adapted(self, x: Matrix) -> Matrix:
         return x if self.adapter is None else self.adapter(x)
 
-    def _input(self, graph: Graph, hop: Hop) -> Matrix:
-        x = hop.at_sources(graph.features)
-        if self.input_dropout.active:
-            x = x.with_values(self.input_dropout(x.values)) if isinstance(x, Sparse) else self.input_dropout(x)
+    def _input(self, graph: Graph, hop: Hop, as_built: bool) -> Matrix:
+        x, dropout = hop.at_sources(graph.features), self.input_dropout
+        if isinstance(x, Sparse) and type(dropout) is Dropout and not (dropout.inplace or is_hooked(dropout)):
+            x = x.with_values(dropout(x.values)) if dropout.active else x
+        else:
+            x = dropout(to_dense(x))
+        x = x if as_built else to_dense(x)
         return x if self.entry is None else self.entry(x, graph)
 
-    def _encode(self, graph: Graph, hops: Sequence[Hop]) -> Tensor:
+    def _encode(self, graph: Graph, hops: Sequence[Hop], as_built: bool) -> Tensor:
         """The embeddings of the last hop's targets."""
-        x: Matrix | None = self._input(graph, hops[0]) if self.input_dropout.active or self.entry else None
+        on_features = as_built and self.entry is None and not self.input_dropout.active
+        x: Matrix | None = None if on_features else self._input(graph, hops[0], as_built)
         states: list[Tensor] = []
         for layer, hop in zip(self.layers, hops, strict=True):
-            assert isinstance(layer, Layer)
-            begun = self._first(layer, graph, hop) if x is None else layer.begin(x, graph, hop)
-            x = h = layer.finish(begun, x, graph, hop)
+            x = h = cast(Layer, layer).on_features(graph, hop) if x is None else layer(x, graph, hop)
             if self.jk != "none":
                 states = [*map(hop.narrow, states), h]
         return self.merge(states) if states else h
-
-    def _first(self, layer: Layer, graph: Graph, hop: Hop) -> Tensor:
-        """The first layer up to its dropout, shared between an evaluation and the next training pass."""
-        tracking, weights = torch.is_grad_enabled(), list(layer.parameters())
-        if self.training and tracking and self._trained_on != (graph, hop):
-            self._stem, self._trained_on = None, (graph, hop) if graph.lasting else None
-        if self._trained_on != (graph, hop) or flops.counting() or torch.is_inference_mode_enabled():
-            return layer.begin(None, graph, hop)
-
-        stem = self._stem
-        if stem is None or not _unchanged(stem, weights):
-            with torch.enable_grad():
-                value = layer.begin(None, graph, hop)
-            if tracking:
-                self._stem = None
-                return value
-            stem = _Stem(value, [w.detach().clone() for w in weights], [w._version for w in weights])
-        self._stem = None if tracking else stem  # Its autograd graph serves one backward pass.
-        return stem.value if tracking else stem.value.detach()
-
-    def __getstate__(self) -> dict[str, object]:
-        """Copies start without the shared pass, which belongs to these weights."""
-        return super().__getstate__() | {"_stem": None, "_trained_on": None}
-
-
-def _unchanged(stem: _Stem, weights: Sequence[Tensor]) -> bool:
-    # Values too, since fused optimisers and edits through `.data` leave the version as it was.
-    same_versions = stem.versions == [weight._version for weight in weights]
-    return same_versions and all(map(torch.equal, stem.weights, weights))

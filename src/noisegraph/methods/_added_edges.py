@@ -60,7 +60,8 @@ def unlisted(graph: Graph, added: Added) -> Graph:
     received = added @ torch.ones(graph.num_nodes, 1, dtype=graph.dtype, device=graph.device)
     if isinstance(graph, _Unlisted):
         return replace(graph, added=(*graph.added, added), received=graph.received + received)
-    return _Unlisted(graph.features, graph.edges, graph.edge_weight, given=graph, added=(added,), received=received)
+    own = graph.features, graph.edges, graph.edge_weight
+    return _Unlisted(*own, fixed=True, given=graph, added=(added,), received=received)
 
 
 def listed(graph: Graph, added: Sparse | Mirrored) -> Graph:
@@ -69,11 +70,11 @@ def listed(graph: Graph, added: Sparse | Mirrored) -> Graph:
     own = graph.edges
     if isinstance(added, Sparse):
         edges = _appended(own, [added.pattern.columns], [added.pattern.rows])
-        return graph.with_edges(edges, torch.cat([graph.edge_weight, added.values]))
+        return graph.with_edges(edges, torch.cat([graph.edge_weight, added.values])).for_pass()
     pairs = added.half.pattern
     ends = [pairs.rows, pairs.columns]
     edges = own.latest("with pairs", pairs, lambda: _appended(own, ends, ends[::-1]))
-    return graph.with_edges(edges, torch.cat([graph.edge_weight, added.weights, added.weights]))
+    return graph.with_edges(edges, torch.cat([graph.edge_weight, added.weights, added.weights])).for_pass()
 
 
 def detached(graph: Graph) -> Graph:
@@ -82,7 +83,7 @@ def detached(graph: Graph) -> Graph:
         given, added = detached(graph.given), tuple(part.detach() for part in graph.added)
         return replace(graph, edge_weight=given.edge_weight, given=given, added=added, received=graph.received.detach())
     weight = graph.edge_weight
-    return graph.with_weights(weight.detach()) if weight is not None and weight.requires_grad else graph
+    return graph.with_weights(weight.detach()).for_pass() if weight is not None and weight.requires_grad else graph
 
 
 def full_adjacency(graph: Graph) -> Operator:
@@ -94,7 +95,8 @@ def unit_weighted(graph: Graph, edges: Edges) -> Graph:
     """The graph with `edges`, each of weight 1. To attention layers, that is not the same as no weights."""
 
     def build() -> Graph:
-        return replace(graph, edges=edges, edge_weight=torch.ones(len(edges), dtype=graph.dtype, device=graph.device))
+        ones = torch.ones(len(edges), dtype=graph.dtype, device=graph.device)
+        return replace(graph.for_pass(), own_edges=edges, edge_weight=ones)
 
     return graph.memo(("unit weights", edges), build)
 

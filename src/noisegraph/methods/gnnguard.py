@@ -82,7 +82,9 @@ class GNNGuard(
 
     def __init__(self, params: Params, task: Task) -> None:
         super().__init__(params, task)
-        self.gate = nn.Parameter(torch.rand(()).to(task.device, task.train.graph.dtype))
+        # Without attention it draws nothing, so that its dropout masks are those of `standard`.
+        start = torch.rand(()) if params.attention else torch.zeros(())
+        self.gate = nn.Parameter(start.to(task.device, task.train.graph.dtype))
         self.optimizer = task.optimizer(self.parameters())
 
     def prepare(self) -> None:

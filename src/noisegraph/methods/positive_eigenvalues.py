@@ -18,6 +18,8 @@ from noisegraph.task import Batch, Task
 class BlockDiagonal(nn.Module):
     """The map Q: it multiplies each run of `size` columns by a square matrix of its own."""
 
+    local = True
+
     def __init__(self, width: int, size: int) -> None:
         super().__init__()
         self.size = size
