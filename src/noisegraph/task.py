@@ -19,7 +19,7 @@ from noisegraph.network import Output
 from noisegraph.optim import Adam
 from noisegraph.params import BaseParams
 from noisegraph.registry import lookup
-from noisegraph.samplers import Sample, neighborhoods
+from noisegraph.samplers import Sample, neighborhoods, sampler_for
 from noisegraph.schedule import TrainingConfig
 
 _KEPT_NUMBERS = 1 << 25  # About 130 MB of evaluation batches for one set of nodes.
@@ -108,6 +108,7 @@ class Task:
         component = lookup("backbone", config.name)
         params = self.model_params if config.name == self.model.name else component.params()
         net = component.target(config, params, self.train.graph.num_features, out_dim or self.num_classes)
+        self._locality.add(net.outputs_are_local)
         return net.to(self.device, self.train.graph.dtype)
 
     def optimizer(self, parameters: Iterable[Tensor] | Iterable[dict[str, Any]], **changes: Any) -> Adam:
@@ -119,7 +120,7 @@ class Task:
         training = self.training
         if training.batch_size is None:
             return iter([labelled])
-        sampler = lookup("sampler", training.sampler).target
+        sampler = sampler_for(training.sampler, local=all(self._locality))
         nodes = labelled.nodes.numpy(force=True)
         samples = sampler(labelled.graph, nodes, training.batch_size, training.sampler_params, self._sampler_rng)
         return map(labelled.within, samples)
@@ -133,12 +134,14 @@ class Task:
         if exact or self.training.batch_size is None:
             return net(graph, nodes)
         seeds = np.arange(graph.num_nodes) if nodes is None else nodes.numpy(force=True)
-        logits, hidden = [], []
+        logits, hidden, rows = [], [], []
         for sample in self._evaluation_samples(graph, seeds, self.training.batch_size):
             output = net(sample.graph, torch.from_numpy(sample.nodes).to(self.device))
             logits.append(output.logits)
             hidden.append(output.hidden.clone())  # A view would keep the whole batch's rows alive.
-        return Output(torch.cat(logits), torch.cat(hidden))
+            rows.append(sample.ids)
+        order = None if all(self._locality) else torch.from_numpy(np.concatenate(rows).argsort()).to(self.device)
+        return Output(torch.cat(logits), torch.cat(hidden))[order]
 
     def _evaluation_samples(self, graph: Graph, seeds: np.ndarray, size: int) -> Iterator[Sample]:
         """The same batches on every call. Small ones are kept, with all that layers have cached on them."""
@@ -149,7 +152,9 @@ class Task:
             return
         fan_out, rng = self.training.sampler_params.num_neighbors, self.stream("evaluation")
         kept, room = [], _KEPT_NUMBERS if lasting and len(self._kept_samples) < _KEPT_SETS else 0
-        for sample in neighborhoods(graph, seeds, np.arange(len(seeds)), size, fan_out, rng):
+        # Nodes are often numbered class by class, and a batch of one class misleads a network that is not local.
+        order = np.arange(len(seeds)) if all(self._locality) else rng.permutation(len(seeds))
+        for sample in neighborhoods(graph, seeds, order, size, fan_out, rng):
             room -= int(graph.numbers_per_node * sample.graph.num_nodes) + 16 * len(sample.graph.edges)
             if room > 0:
                 kept.append(sample)
@@ -158,6 +163,11 @@ class Task:
             yield sample
         if kept:
             self._kept_samples[key] = kept
+
+    @cached_property
+    def _locality(self) -> set[bool]:
+        """`outputs_are_local` of the backbones built so far. If one is not, every batch has to mix the classes."""
+        return set()
 
     @cached_property
     def _kept_samples(self) -> dict[tuple[Graph, bytes], list[Sample]]:

@@ -121,6 +121,7 @@ def test_the_warm_up_is_standard_training():
 
 def test_patience_waits_for_the_warm_up():
     settings = {"training.stopping": "patience", "training.patience": 1, "training.lr": 1e-9, "training.epochs": 20}
+    settings["training.warmup_epochs"] = 0  # Otherwise a model that never begins to learn is never stopped.
     with SUBJECT.built(settings | {"unionnet_params": {"warmup_acc": 1, "warmup_epochs": 6}}) as method:
         assert fit(method).last_epoch == 6
 
