@@ -28,6 +28,19 @@ class Operator(Protocol):
     def __matmul__(self, x: Tensor) -> Tensor: ...
 
 
+class _CurrentEdges:
+    """The field `Graph.edges`. It stores `own_edges`, and gives the edges that `edge_index` lists now."""
+
+    def __set__(self, graph: "Graph", edges: Edges) -> None:
+        vars(graph)["own_edges"] = edges
+
+    def __get__(self, graph: "Graph | None", owner: type) -> Edges:
+        if graph is None:
+            raise AttributeError("edges")  # This tells `dataclass` that the field has no default.
+        unseen = graph.lasting or (graph.fixed and "edge_index" not in vars(graph))
+        return graph.own_edges.current(by_value=not unseen)
+
+
 @dataclass(frozen=True, eq=False)
 class Graph(Memo):
     """Nodes with features, joined by directed edges.
@@ -46,7 +59,7 @@ class Graph(Memo):
     """
 
     own_features: Matrix | None
-    own_edges: Edges
+    edges: _CurrentEdges = _CurrentEdges()
     edge_weight: Tensor | None = None
     origin: tuple["Graph", np.ndarray] | None = None
     lasting: bool = False
@@ -55,6 +68,7 @@ class Graph(Memo):
 
     def __post_init__(self) -> None:
         tensors = {"features": self.own_features, "weight": self.edge_weight}
+        self.own_edges: Edges
         self._stamps: dict[str, Stamp]
         vars(self)["_stamps"] = {name: Stamp(values_of(held)) for name, held in tensors.items() if held is not None}
 
@@ -62,11 +76,10 @@ class Graph(Memo):
         """A copy starts with nothing cached, and its owner may edit it."""
         state = {field.name: getattr(self, field.name) for field in fields(self)}
         flags = dict.fromkeys(("lasting", "fixed", "fixed_features"), False)
-        return state | flags | {"own_features": self.features, "own_edges": self.edges}
+        return state | flags | {"own_features": self.features}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.__post_init__()
+        type(self).__init__(self, **state)
 
     @staticmethod
     def build(features: Any, edge_index: Tensor | np.ndarray, device: torch.device | str = "cpu") -> "Graph":
@@ -101,11 +114,6 @@ class Graph(Memo):
     @property
     def dtype(self) -> torch.dtype:
         return values_of(self.feature_rows()[0]).dtype
-
-    @property
-    def edges(self) -> Edges:
-        unseen = self.lasting or (self.fixed and "edge_index" not in vars(self))
-        return self.own_edges.current(by_value=not unseen)
 
     @property
     def features(self) -> Matrix:
@@ -215,7 +223,7 @@ class Graph(Memo):
         features = self.features
         if not self._has_constant_features:  # Selections of rows are cached by identity, so this needs a new one.
             features = features.with_values(features.values) if isinstance(features, Sparse) else features[:]
-        return replace(self, own_features=features, own_edges=self.edges, lasting=False, fixed=True)
+        return replace(self, own_features=features, lasting=False, fixed=True)
 
     def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute a value once for this graph. On a graph whose tensors a caller can edit, it is computed each time."""

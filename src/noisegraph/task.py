@@ -203,4 +203,4 @@ def _as_drawn(sample: Sample) -> Sample:
         return sample
     if graph.edges is not edges:
         edges = Edges(edges.source, edges.target, edges.num_nodes, edges.device)
-    return sample._replace(graph=replace(graph, own_edges=edges))
+    return sample._replace(graph=replace(graph, edges=edges))

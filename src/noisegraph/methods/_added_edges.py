@@ -96,7 +96,7 @@ def unit_weighted(graph: Graph, edges: Edges) -> Graph:
 
     def build() -> Graph:
         ones = torch.ones(len(edges), dtype=graph.dtype, device=graph.device)
-        return replace(graph.for_pass(), own_edges=edges, edge_weight=ones)
+        return replace(graph.for_pass(), edges=edges, edge_weight=ones)
 
     return graph.memo(("unit weights", edges), build)
 
