@@ -5,6 +5,7 @@ import json
 import multiprocessing
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -102,8 +103,8 @@ def test_a_plugin_on_a_csv_graph_gives_the_pools_results_though_a_worker_is_kill
     assert stored(bench.results) == stored(bench.folder / "local")
     assert len(bench.attempts) == 7
     assert len(list(bench.results.rglob("best_run_*.pt"))) == 6
-    wait_until(lambda: not any(running(pid) for *_, pid in bench.attempts), 5)
-    wait_until(lambda: not list(cluster.folder.rglob("*.npy")), 5)
+    wait_until(lambda: not any(running(pid) for *_, pid in bench.attempts))
+    wait_until(lambda: not list(cluster.folder.rglob("*.npy")))
 
 
 def test_faults_stay_with_their_run_and_other_code_is_refused_by_name(cluster, bench, caplog):
@@ -127,9 +128,116 @@ def test_faults_stay_with_their_run_and_other_code_is_refused_by_name(cluster, b
         with closing(executor.map([dying, hanging])) as outcomes:
             assert next(outcomes)[1].interrupted
             (pid,) = wait_until(lambda: [pid for tag, _, pid in bench.attempts if tag == "c"])
-        wait_until(lambda: not running(pid), 5)
+        wait_until(lambda: not running(pid))
         assert next(executor.map([slow]))[1].timed_out
     assert [tag for tag, *_ in bench.attempts if tag != "a"] == list("bcd")
+
+
+def address_of(client, name):
+    return next(key for key, one in client.scheduler_info()["workers"].items() if one["name"] == name)
+
+
+def set_status(client, name, status):
+    """Pause or resume a worker, as Dask does when its memory is short."""
+    address = address_of(client, name)
+    client.run(lambda dask_worker: setattr(dask_worker, "status", type(dask_worker.status)[status]), workers=[address])
+    wait_until(lambda: client.scheduler_info()["workers"][address]["status"] == status)
+
+
+@contextmanager
+def with_a_second_worker(cluster, folder):
+    """An executor whose next job goes to a new worker, `fickle`. It has no memory limit, so it never resumes itself."""
+    with (
+        worker(cluster, folder / "fickle", "--no-nanny", "--memory-limit", 0) as process,
+        distributed.Client(cluster.address, set_as_default=False) as client,
+        make_executor(scheduler=cluster.address, max_attempts=1) as executor,
+    ):
+        while len(executor._free) < 2:
+            executor._collect()
+        executor._free.sort(key=lambda seat: seat.worker == address_of(client, "fickle"))
+        yield executor, client, process
+    with distributed.Client(cluster.address, set_as_default=False) as client:
+        wait_until(lambda: len(client.nthreads()) == 1)
+
+
+def jobs_of(config):
+    return [Job(spec, 1, generator(spec, dataset_for(spec).digest)) for spec in load_config(config)]
+
+
+def limit_ticks(monkeypatch, most=2000):
+    """A sweep that would wait for ever fails the test."""
+    ticks = iter(range(most))
+    monkeypatch.setattr(progress, "ON_TICK", [lambda: next(ticks)])
+
+
+@pytest.mark.parametrize("fault", ["killed", "paused", "frozen"])
+def test_a_worker_that_fails_just_before_it_gets_the_graph_costs_no_run(cluster, tmp_path, monkeypatch, fault):
+    with with_a_second_worker(cluster, tmp_path) as (executor, client, fickle):
+        if fault == "paused":
+            set_status(client, "fickle", "paused")
+        elif fault == "killed":
+            fickle.kill()
+            wait_until(lambda: len(client.nthreads()) == 1)
+        else:
+            fickle.send_signal(signal.SIGSTOP)
+            workers = executor._scheduler.workers
+            frozen = address_of(client, "fickle")
+
+            def as_if_long_after():
+                beat, learnt = executor._scheduler._heard[frozen]
+                executor._scheduler._heard[frozen] = beat, learnt - 3600
+                return workers()
+
+            monkeypatch.setattr(executor._scheduler, "workers", as_if_long_after)
+        ((_, outcome),) = executor.map(jobs_of(tiny_config()))
+    assert isinstance(outcome, Record)
+
+
+def test_a_paused_worker_finishes_the_run_it_has_begun_and_gives_back_the_next(cluster, bench, monkeypatch):
+    begun, waiting = jobs_of(bench.config("ab"))
+    bench.set_mood("a", "hang")
+    with with_a_second_worker(cluster, bench.folder) as (executor, client, _):
+
+        def pause_then_let_it_end():
+            if bench.attempts and not ticks:
+                set_status(client, "fickle", "paused")
+            ticks.extend(bench.attempts)
+            if len(ticks) == 6:  # Several roll calls later.
+                bench.set_mood("a", "")
+
+        ticks = []
+        monkeypatch.setattr(progress, "ON_TICK", [pause_then_let_it_end])
+        assert isinstance(next(executor.map([begun]))[1], Record)
+
+        set_status(client, "fickle", "running")
+        executor._call_roll()
+        set_status(client, "fickle", "paused")  # The executor has not heard of it when it hands out the next job.
+        limit_ticks(monkeypatch)
+        assert isinstance(next(executor.map([waiting]))[1], Record)
+    assert [tag for tag, *_ in bench.attempts] == ["a", "b"]
+    assert len({pid for *_, pid in bench.attempts}) == 2
+
+
+def test_a_worker_that_never_takes_the_graph_is_refused_by_name(cluster, tmp_path, monkeypatch):
+    async def fail(*arguments, **options):
+        raise MemoryError("no room")
+
+    monkeypatch.setattr(distributed.Client, "_scatter", fail)
+    with pytest.raises(InputError, match=r"'steady'.*cannot receive the graph \(MemoryError: no room"):
+        run_sweep(tiny_config(), tmp_path, scheduler=cluster.address)
+
+
+def test_a_frozen_scheduler_stops_the_sweep_and_fails_no_run(tmp_path, monkeypatch):
+    with scheduler(tmp_path / "scheduler") as frozen:
+
+        def freeze():
+            frozen.process.send_signal(signal.SIGSTOP)
+            monkeypatch.setattr("noisegraph.executors.scheduler._SILENT_SECONDS", 1)
+
+        monkeypatch.setattr(progress, "ON_TICK", [freeze])
+        with pytest.raises(ConnectionError, match="has not answered"):
+            run_sweep(tiny_config(), tmp_path / "results", scheduler=frozen.address)
+    assert not list(tmp_path.rglob("failure.json"))
 
 
 def test_a_lost_scheduler_stops_the_sweep_and_fails_no_run(tmp_path, monkeypatch):
@@ -142,7 +250,7 @@ def test_a_lost_scheduler_stops_the_sweep_and_fails_no_run(tmp_path, monkeypatch
 
 def test_an_address_without_a_scheduler_is_refused(tmp_path):
     def attempt(port):
-        importlib.import_module("noisegraph.executors.cluster")._CONNECT_SECONDS = 0.2
+        importlib.import_module("noisegraph.executors.scheduler")._CONNECT_SECONDS = 0.2
         with pytest.raises(InputError, match="No Dask scheduler answers"):
             run_sweep(tiny_config(), tmp_path, scheduler=f"tcp://127.0.0.1:{port}")
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, Self
 
@@ -67,8 +67,10 @@ class Dispatcher(ABC):
                     return
                 finished = []
                 for job, outcome in self._collect():
-                    deaths[job] += 1
-                    if isinstance(outcome, Failure) and outcome.interrupted and deaths[job] < self.max_attempts:
+                    deaths[job] += outcome is not None
+                    if outcome is None or (
+                        isinstance(outcome, Failure) and outcome.interrupted and deaths[job] < self.max_attempts
+                    ):
                         waiting.append(job)
                     else:
                         del deaths[job]
@@ -88,8 +90,8 @@ class Dispatcher(ABC):
         """Hand a job to a free worker, unless it has to wait for others to end."""
 
     @abstractmethod
-    def _collect(self) -> list[tuple[Job, Outcome]]:
-        """Wait for at most a tick, and give the jobs that have ended."""
+    def _collect(self) -> Sequence[tuple[Job, Outcome | None]]:
+        """Wait for about a tick, and give the jobs that have ended, and with None those that a worker never began."""
 
     @abstractmethod
     def _stop(self) -> None:

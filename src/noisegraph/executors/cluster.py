@@ -4,7 +4,6 @@ Each run is a task for one named worker. So no run reaches a worker whose code h
 ours, and Dask never repeats one unseen.
 """
 
-import asyncio
 import concurrent.futures
 import logging
 import pickle
@@ -16,23 +15,24 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, Self
 
-from distributed import Client, Future
+from distributed import Future
 from distributed.comm.addressing import get_address_host
 
 from noisegraph.errors import InputError
 from noisegraph.executors.base import Dispatcher
 from noisegraph.executors.jobs import Outcome, attempt, dataset_of
+from noisegraph.executors.scheduler import Scheduler, Worker
 from noisegraph.plugins import pack_plugins
 from noisegraph.processes import TICK, Parcel
-from noisegraph.processes.relay import dismiss, relay
+from noisegraph.processes.relay import begun, dismiss, relay
 from noisegraph.provenance import environment
 from noisegraph.records import Failure
 from noisegraph.run import Job
 
 log = logging.getLogger(__name__)
 
-_CONNECT_SECONDS = 10
-_ROLL_CALL_SECONDS = 0.5
+_ROLL_CALL_SECONDS = 0.5  # For up to a hundred workers, and in proportion for more, as the list grows.
+_MOST_FAILED_TRANSFERS = 3
 
 
 class _Seat(NamedTuple):
@@ -55,9 +55,11 @@ class Cluster(Dispatcher):
     """Runs jobs on the workers of the scheduler at `address`, which may come and go."""
 
     address: str = ""
-    _client: Any = field(default=None, init=False)
-    _name: str = field(default="", init=False)
-    _roll: dict[str, int] = field(default_factory=dict, init=False)  # each worker's threads
+    _scheduler: Scheduler = field(init=False)
+    _name: str = field(default="", init=False)  # empty while there is no connection
+    _roll: dict[str, Worker] = field(default_factory=dict, init=False)
+    _ready: set[str] = field(default_factory=set, init=False)  # the workers that may be given a job
+    _failed_transfers: Counter[str] = field(default_factory=Counter, init=False)
     _roll_due: float = field(default=0, init=False)
     _deserted: bool = field(default=False, init=False)
     _refused: set[str] = field(default_factory=set, init=False)
@@ -72,55 +74,67 @@ class Cluster(Dispatcher):
         return super().__enter__()
 
     def _connect(self) -> None:
-        if self._client:
-            return
-        try:
-            self._client = Client(self.address, timeout=_CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"No Dask scheduler answers at '{self.address}' ({error}). "
-                "Give the address that `dask scheduler` prints, such as tcp://10.0.0.1:8786."
-            ) from None
-        self._name = uuid.uuid4().hex
+        if not self._name:
+            self._scheduler, self._name = Scheduler(self.address), uuid.uuid4().hex
 
     def _has_room(self) -> bool:
         self._connect()
-        return bool(self._free) and not (
+        return self._next_seat() is not None and not (
             self.workers and self.workers <= sum(bool(t.job) for t in self._tasks.values())
         )
 
+    def _next_seat(self) -> int | None:
+        return next((i for i in reversed(range(len(self._free))) if self._free[i].worker in self._ready), None)
+
     def _start(self, job: Job) -> bool:
-        key, seat = job.generator["data"], self._free[-1]
-        if key not in self._shipped or self._shipped[key].status != "finished":  # It can go with a lost worker.
-            parcel = Parcel.of(self.data or dataset_of(job))
-            try:
-                (self._shipped[key],) = self._client.scatter([parcel], workers=[seat.worker], hash=False, timeout=1)
-            except OSError:
-                self._roll_due = 0
-                if seat.worker in self._present():
-                    raise
-                return False
-        plugins = pack_plugins(job.spec.components())
+        key = job.generator["data"]
+        if (index := self._next_seat()) is None or not self._ship(job, self._free[index].worker):
+            return False
+        seat, plugins = self._free.pop(index), pack_plugins(job.spec.components())
         call = partial(
             attempt, job, threads=self.threads, cpu_fallback=self.cpu_fallback, plugins=plugins, slot=seat.slot
         )
-        self._submit(self._free.pop(), job, call, job.spec.options.timeout, key, self._shipped[key])
+        self._submit(seat, job, call, job.spec.options.timeout, key, self._shipped[key])
         return True
 
+    def _ship(self, job: Job, worker: str) -> bool:
+        """Send a job's graph to this worker, unless the cluster has it. It can go with a lost worker."""
+        key = job.generator["data"]
+        if key in self._shipped and self._shipped[key].status == "finished":
+            return True
+        parcel, scatter = Parcel.of(self.data or dataset_of(job)), self._scheduler.client.scatter
+        reply = self._scheduler.ask(worker, partial(scatter, [parcel], workers=[worker], hash=False, timeout=1))
+        if not isinstance(reply, BaseException):
+            (self._shipped[key],) = reply
+            self._failed_transfers.clear()
+            return True
+        # Usually the worker has just died or paused, which the next roll call will show. Others are tried first.
+        self._ready.discard(worker)
+        self._free.sort(key=lambda seat: seat.worker != worker)
+        self._roll_due = time.monotonic() + _ROLL_CALL_SECONDS
+        self._failed_transfers[worker] += 1
+        # A worker that dies of the graph comes back under another address, so all failures in a row count too.
+        if self._failed_transfers[worker] >= _MOST_FAILED_TRANSFERS or (
+            self._failed_transfers.total() >= _MOST_FAILED_TRANSFERS * len(self._roll)
+        ):
+            problem = f"it cannot receive the graph ({type(reply).__name__}: {reply})"
+            self._refuse(worker, problem, "See its log, and whether it has the memory for the graph.")
+        return False
+
     def _submit(self, seat: _Seat, job: Job | None, call: Any, *arguments: Any) -> None:
-        future = self._client.submit(
+        future = self._scheduler.client.submit(
             relay, self._name, seat.slot, pickle.dumps(call), *arguments, workers=[seat.worker], pure=False
         )
-        self._tasks[self._in_background(_answer(future))] = _Task(seat, job, future)
+        self._tasks[self._scheduler.begin(partial(_answer, future))] = _Task(seat, job, future)
 
-    def _collect(self) -> list[tuple[Job, Outcome]]:
+    def _collect(self) -> list[tuple[Job, Outcome | None]]:
         # Dask sends a message every 10 ms at most, so results are released only after the next jobs have gone out.
         self._spent.clear()
         ended = self._call_roll() if time.monotonic() >= self._roll_due else []
         if not self._tasks:
             time.sleep(0 if ended else TICK)
         done, _ = concurrent.futures.wait(self._tasks, TICK, concurrent.futures.FIRST_COMPLETED)
-        self._check_connection()
+        self._scheduler.check_connection()
         for waiting in done:
             (seat, job, future), answer = self._tasks.pop(waiting), waiting.result()
             self._spent.append(future)
@@ -135,27 +149,33 @@ class Cluster(Dispatcher):
         # A job that is tried again must not go to the worker that has just been lost.
         return ended if self._roll_due else ended + self._call_roll()
 
-    def _call_roll(self) -> list[tuple[Job, Outcome]]:
-        """Look at the workers that have come, and give up the jobs of those that have gone."""
-        before, self._roll = self._roll, self._present()
-        if not (self._roll or self._deserted):
-            log.info("Waiting for workers to join %s.", self.address)
-        self._deserted = not self._roll
-        self._roll_due = time.monotonic() + _ROLL_CALL_SECONDS
+    def _call_roll(self) -> list[tuple[Job, Outcome | None]]:
+        """Look at the workers that have come, and give up the jobs of those that have gone or paused."""
+        before, self._roll = self._roll, self._scheduler.workers()
+        self._refused &= self._roll.keys()
+        self._ready = {address for address, worker in self._roll.items() if worker.running} - self._refused
+        if not (self._ready or self._deserted):
+            log.info("Waiting for workers to %s %s.", "resume at" if self._roll else "join", self.address)
+        self._deserted = not self._ready
+        self._roll_due = time.monotonic() + _ROLL_CALL_SECONDS * max(1, len(self._roll) / 100)
         for worker in self._roll.keys() - before.keys():
-            self._refused.discard(worker)
             self._submit(self._new_seat(worker), None, environment, None)
         self._free = [seat for seat in self._free if seat.worker in self._roll]
         lost = self._cancel([waiting for waiting, task in self._tasks.items() if task.seat.worker not in self._roll])
-        return [(job, Failure(f"Its worker {seat.worker} was lost.", interrupted=True)) for seat, job, _ in lost if job]
+        return [
+            *((job, Failure(f"Its worker {seat.worker} was lost.", interrupted=True)) for seat, job, _ in lost if job),
+            *((job, None) for worker in self._roll.keys() - self._ready for job in self._take_back(worker)),
+        ]
 
-    def _present(self) -> dict[str, int]:
-        self._check_connection()
-        return self._client.nthreads()
-
-    def _check_connection(self) -> None:
-        if self._client.status != "running":
-            raise ConnectionError(f"The Dask scheduler at {self.address} has gone. Finished runs are kept.")
+    def _take_back(self, worker: str) -> list[Job]:
+        """The jobs that a paused worker has not begun. Their time-outs have not begun either, so they cannot wait."""
+        held = {waiting: task for waiting, task in self._tasks.items() if task.job and task.seat.worker == worker}
+        reply = held and self._scheduler.ask(worker, partial(self._scheduler.client.run, begun, workers=[worker]))
+        if isinstance(reply, BaseException):
+            return []
+        taken = self._cancel([waiting for waiting, task in held.items() if task.future.key not in reply[worker]])
+        self._free += [task.seat for task in taken]
+        return [task.job for task in taken if task.job]
 
     def _new_seat(self, worker: str) -> _Seat:
         host = get_address_host(worker)
@@ -169,14 +189,18 @@ class Cluster(Dispatcher):
             differing = {key: ours for key, ours in environment().items() if theirs.get(key) != ours}
             problem = "; ".join(f"{key} is {theirs.get(key)} there and {ours} here" for key, ours in differing.items())
         if not problem:
-            seats = self._roll[seat.worker] // self.threads
+            seats = self._roll[seat.worker].threads // self.threads
             self._free += [*(self._new_seat(seat.worker) for _ in range(seats - 1)), seat]
-        elif worker := self._client.scheduler_info(n_workers=-1)["workers"].get(seat.worker):
-            message = f"The Dask worker '{worker['name']}' at {seat.worker} is refused: {problem.rstrip('.')}."
-            self._refused.add(seat.worker)
-            if self._roll.keys() <= self._refused:
-                raise InputError(f"{message}\nNo other worker is left. Install there what is installed here.")
-            log.warning("%s", message)
+        elif seat.worker in self._scheduler.workers():
+            self._refuse(seat.worker, problem, "Install there what is installed here.")
+
+    def _refuse(self, worker: str, problem: str, remedy: str) -> None:
+        message = f"The Dask worker '{self._roll[worker].name}' at {worker} is refused: {problem.rstrip('.')}."
+        self._refused.add(worker)
+        self._ready.discard(worker)
+        if self._roll.keys() <= self._refused:
+            raise InputError(f"{message}\nNo other worker is left. {remedy}")
+        log.warning("%s", message)
 
     def _cancel(self, chosen: list[concurrent.futures.Future]) -> list[_Task]:
         tasks = [self._tasks.pop(waiting) for waiting in chosen]
@@ -190,22 +214,18 @@ class Cluster(Dispatcher):
         self._free += [task.seat for task in stopped]
 
     def _close(self) -> None:
-        if not self._client:
+        if not self._name:
             return
         self._cancel(list(self._tasks))
-        with suppress(OSError):  # A worker that does not hear of it tidies up later by itself.
-            self._in_background(self._dismiss_workers()).result(timeout=0.5)
-        self._client.close()
-        self._client, self._roll_due = None, 0
-        for state in (self._roll, self._refused, self._slots_given, self._free, self._spent, self._shipped):
+        client = self._scheduler.client
+        if self._roll and client.status == "running":
+            with suppress(OSError):  # A worker that does not hear of it tidies up later by itself.
+                self._scheduler.begin(partial(client.run, dismiss, self._name, on_error="ignore")).result(timeout=0.5)
+        self._scheduler.close()
+        self._name, self._roll_due = "", 0
+        for state in (self._roll, self._ready, self._refused, self._failed_transfers, self._slots_given):
             state.clear()
-
-    async def _dismiss_workers(self) -> None:
-        if self._roll and self._client.status == "running":
-            await self._client.run(dismiss, self._name, on_error="ignore")
-
-    def _in_background(self, coroutine: Any) -> concurrent.futures.Future:
-        return asyncio.run_coroutine_threadsafe(coroutine, self._client.loop.asyncio_loop)
+        self._free, self._spent, self._shipped = [], [], {}
 
 
 async def _answer(future: Future) -> bytes | Failure:

@@ -11,7 +11,7 @@ import threading
 import time
 from pathlib import Path
 
-from distributed import get_worker
+from distributed import Worker, get_worker
 
 from noisegraph.processes.child import Child, wait_for
 from noisegraph.processes.parcel import Parcel, SavedParcel
@@ -47,6 +47,11 @@ def relay(
     finally:
         with _lock:
             session.give_back(slot, child)
+
+
+def begun(dask_worker: Worker) -> list[str]:
+    """The keys of the tasks that this worker is doing or has done."""
+    return [str(key) for key, task in dask_worker.state.tasks.items() if task.state in ("executing", "memory", "error")]
 
 
 def dismiss(client: str) -> None:
