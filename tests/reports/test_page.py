@@ -26,7 +26,8 @@ def path(found, tmp_path_factory):
 
 def test_filters_choose_a_setting_and_names_stay_text(visit, path):
     page = visit(path)
-    assert page.title() == page.inner_text("h1") == f"{NAME} beats standard in 3 of 3 settings"
+    headline = f"{NAME} beats standard in 3 of 3 settings (2 of them with one split only)"
+    assert page.title() == page.inner_text("h1") == headline
     page.get_by_label("Dataset").first.select_option("cora")
     for noise, memorises in (("30% uniform noise", True), ("clean labels", False)):
         page.select_option("[name=noise]", noise)

@@ -89,12 +89,20 @@ def report(*folders: PathLike, baseline: str | None = None, metric: str | None =
         raise InputError(f"Unknown metric '{metric}'. {suggest(metric, METRICS)}")
     cells, notices = read_cells(folders or ["results"])
     if metric and METRICS[metric][0] == "detection":
-        noisy = [cell for cell in cells if cell.noise_rate]
+        noisy = [cell for cell in cells if cell.has_noise]
         if not noisy:
             raise InputError(f"{metric} needs runs with injected noise, and there is none. Set noise.type and rate.")
         if clean := len(cells) - len(noisy):
             notices.append(f"Cells with clean labels have no wrong label to detect, and are left out: {clean:,}.")
         cells = noisy
+    # What the reader of a graph has to say, such as that it dropped a column that leaks the label.
+    about_data = (
+        f"{cell.dataset}: {notice}"
+        for cell in cells
+        for run in cell.complete.values()
+        for notice in run.header.get("data_notices") or ()
+    )
+    notices += dict.fromkeys(about_data)
     methods = sorted({cell.method for cell in cells})
     baseline = baseline if baseline in methods else (baseline or BASELINE).lower()
     if baseline not in (BASELINE, *methods):

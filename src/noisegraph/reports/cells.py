@@ -1,7 +1,7 @@
 """Stored runs sorted into cells: sets of runs that may be averaged."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,13 +13,14 @@ import numpy as np
 from noisegraph import store
 from noisegraph.errors import InputError
 from noisegraph.files import PathLike, user_path
-from noisegraph.records import digest, result_settings
+from noisegraph.records import digest, result_settings, revisions_of
 from noisegraph.store import StoredRun
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 GLNBENCH = "GLNBench"
+_NORMALIZE = "dataset.normalize"
 
 NAMES = {
     "dataset": "dataset.name",
@@ -43,12 +44,16 @@ class Cell:
         runs: Every run by id, in order, whatever its state.
         generator: The program that computed them, with the digests of its data and code.
         folder: Where they are stored.
+        planned: Its sweep stored a plan, so the cells of that sweep that were never begun are known too.
+        needs_every_run: It has no mean while any run lacks a score.
     """
 
     settings: Mapping[str, Any]
     runs: Mapping[int, StoredRun]
     generator: Mapping[str, Any]
     folder: Path
+    planned: bool = False
+    needs_every_run: bool = False
 
     @property
     def dataset(self) -> str:
@@ -70,6 +75,12 @@ class Cell:
     def noise_rate(self) -> float:
         return self.settings["noise.rate"]
 
+    @cached_property
+    def has_noise(self) -> bool:
+        """Whether labels were changed. A plug-in's noise type may change some without a rate."""
+        realised = (run.header.get("realised_noise_rate") or {} for run in self.complete.values())
+        return self.noise_rate > 0 or (self.noise_type != "clean" and any(any(one.values()) for one in realised))
+
     @property
     def source(self) -> str:
         return self.generator.get("name", "noisegraph")
@@ -77,7 +88,8 @@ class Cell:
     @property
     def code(self) -> str | None:
         """The digest of the code that computed it, plug-ins included."""
-        return _code(self.generator)
+        plugins = self.generator.get("plugins")
+        return digest([self.generator.get("code"), plugins]) if plugins else self.generator.get("code")
 
     @property
     def names(self) -> dict[str, Any]:
@@ -96,6 +108,22 @@ class Cell:
 
     def mean(self, part: str, key: str) -> float | None:
         return defined_mean(self.values(part, key))
+
+
+def count_runs(cells: Iterable[Cell]) -> Counter[str]:
+    """The runs in each state. An unfinished run counts once, though the parts of a divided folder all list it."""
+    return Counter({id(run): run.state for cell in cells for run in cell.runs.values()}.values())
+
+
+def environment(header: Mapping[str, Any]) -> dict[str, Any]:
+    """What can move a score though the settings agree. Whatever a log does not record is empty."""
+    libraries = header.get("generator", {}).get("libraries") or {}
+    return {
+        **{f"versions of {name}": version for name, version in libraries.items()},
+        "thread counts": header.get("threads"),
+        "devices": str(header.get("device") or "").partition(":")[0],  # cuda:0 and cuda:1 are one kind.
+        **_code(header),
+    }
 
 
 def defined_mean(values: np.ndarray) -> float | None:
@@ -130,12 +158,16 @@ def chosen_blocks(settings: Mapping[str, Any]) -> tuple[str, ...]:
 
 def read_cells(folders: Sequence[PathLike]) -> tuple[list[Cell], list[str]]:
     """Every cell under these results folders, and what a reader must be told about them."""
-    cells, notices = [], []
-    paths = {path.resolve(): path for folder in folders for path in _cell_folders(user_path(folder))}
-    for path in paths.values():
-        config, runs = _read_folder(path)
+    cells, notices, normalize = [], [], {}
+    paths = {path.resolve(): (path, plan) for one in folders for path, plan in _cell_folders(user_path(one)).items()}
+    for path, plan in paths.values():
+        config, runs = _read_folder(path, plan)
         found = split_cell(config, runs, path)
-        cells += found
+        # Every sweep that records revisions also keeps its plan until all of its cells are begun.
+        cells += [replace(cell, planned=bool(plan) or "revisions" in cell.generator) for cell in found]
+        for cell in found:
+            if cell.generator and (plan or "revisions" in cell.generator):
+                normalize[cell.generator.get("data")] = (_settings(plan) if plan else cell.settings).get(_NORMALIZE)
         if not found:
             problem = next((f" {run.problem}." for run in runs.values() if run.problem), "")
             notices.append(f"{path} is left out: it holds no readable run.{problem}")
@@ -143,25 +175,28 @@ def read_cells(folders: Sequence[PathLike]) -> tuple[list[Cell], list[str]]:
             notices.append(f"The runs in {path} differ in settings, data or code, so they are shown apart.")
     if not cells:
         raise InputError(" ".join(["No run can be read.", *notices]))
-    cells, repeats = _merge_copies(cells)
+    cells, repeats = _merge_copies([_respelled(cell, normalize) for cell in cells])
     return cells, notices + repeats
 
 
 def split_cell(config: Mapping[str, Any], runs: Mapping[int, StoredRun], folder: Path) -> list[Cell]:
     """One folder's runs as cells: just one, unless they differ in settings, data or code."""
     parts: list[tuple[dict[str, Any], Mapping[str, Any], dict[int, StoredRun]]] = []
-    seen, settings = None, {}
+    seen = None
+    own: dict[int, StoredRun] = {}
     for run_id, run in runs.items():
         if run.state != "complete":
             continue
-        if run.header["config"] != seen:
-            seen = run.header["config"]
-            settings = _settings(seen)
-        generator = run.header.get("generator", {"name": GLNBENCH})
-        part = next((p for p in parts if p[0] == settings and _origin(p[1]) == _origin(generator)), None)
-        if part is None:
-            parts.append(part := (settings, generator, {}))
-        part[2][run_id] = run
+        header = run.header
+        if (header["config"], header.get("generator")) != seen:
+            seen, settings = (header["config"], header.get("generator")), _settings(header["config"])
+            # The data's digest shows what normalisation did, and versions spell its default differently.
+            ignored = {_NORMALIZE: None} if "generator" in header else {}
+            same = (part[2] for part in parts if _given(part[0] | ignored) == _given(settings | ignored))
+            alike = (others for others in same if _same_origin(others.values(), [run]))
+            if not (own := next(alike, {})):
+                parts.append((settings, header.get("generator", {"name": GLNBENCH}), own))
+        own[run_id] = run
     unfinished = {run_id: run for run_id, run in runs.items() if run.state != "complete"}
     if not parts:
         header = next((run.header for run in unfinished.values() if run.header.get("config")), {})
@@ -171,11 +206,18 @@ def split_cell(config: Mapping[str, Any], runs: Mapping[int, StoredRun], folder:
     return [Cell(s, dict(sorted((own | unfinished).items())), g, folder) for s, g, own in parts]
 
 
-def _cell_folders(results: Path) -> list[Path]:
+def _cell_folders(results: Path) -> dict[Path, Mapping[str, Any]]:
+    """The folders of cells, be they begun or only planned, each with its planned config if it has one."""
     if not results.is_dir():
         raise InputError(f"{results} is not a folder. Name the results folder that `noisegraph run` wrote.")
-    folders = [path for path in (results, *sorted(results.iterdir())) if path.is_dir()]
-    found = [path for path in folders if (path / store.AGGREGATE).exists() or _run_ids(path)]
+    # A hidden folder holds no results: a sweep sets the runs that it has replaced aside in one.
+    folders = [results, *(path for path in sorted(results.glob("[!.]*")) if path.is_dir())]
+    found: dict[Path, Mapping[str, Any]] = {
+        path: {} for path in folders if (path / store.AGGREGATE).exists() or _run_ids(path)
+    }
+    if results in found:
+        found[results] = store.read_planned(results.resolve().parent).get(results.resolve().name, {})
+    found |= {results / name: config for name, config in store.read_planned(results).items()}
     if not found:
         raise InputError(f"{results} holds no runs. {_where_runs_are(results)}")
     return found
@@ -186,7 +228,7 @@ def _where_runs_are(folder: Path) -> str:
         return f"It is a study's record: use `noisegraph study report {folder}`."
     if store.stamp(folder):
         return "It is the folder of one run: name the results folder, or the cell's folder, that holds it."
-    if deeper := sorted({path.parents[1] for path in folder.glob(f"*/*/{store.AGGREGATE}")}):
+    if deeper := sorted({path.parents[1] for path in folder.glob(f"[!.]*/*/{store.AGGREGATE}")}):
         return f"Name the results folders inside it, such as {deeper[0]}."
     return f"Make some with `noisegraph run -r {folder}`."
 
@@ -195,13 +237,14 @@ def _run_ids(folder: Path) -> list[int]:
     return [int(path.name[4:]) for path in folder.glob("run_*") if re.fullmatch(r"run_[1-9]\d*", path.name)]
 
 
-def _read_folder(folder: Path) -> tuple[Mapping[str, Any], dict[int, StoredRun]]:
+def _read_folder(folder: Path, plan: Mapping[str, Any]) -> tuple[Mapping[str, Any], dict[int, StoredRun]]:
     """A cell's config, and all the runs that were found or planned."""
     runs = {run_id: store.read_run(store.run_folder(folder, run_id)) for run_id in _run_ids(folder)}
     config, planned = store.read_aggregate(folder)
     if not config:  # The sweep was cut off before it finished this cell.
         planned = max((run.header.get("config", {}).get("num_runs", 0) for run in runs.values()), default=0)
-    return config, {
+    planned = max(planned, plan.get("num_runs", 0))
+    return config or plan, {
         run_id: runs.get(run_id) or StoredRun(store.run_folder(folder, run_id), "missing", {})
         for run_id in sorted({*runs, *range(1, planned + 1)})
     }
@@ -217,25 +260,58 @@ def _settings(config: Mapping[str, Any]) -> dict[str, Any]:
     return settings | names | {"noise.rate": rate}
 
 
-def _code(generator: Mapping[str, Any]) -> str | None:
-    plugins = generator.get("plugins")
-    return digest([generator.get("code"), plugins]) if plugins else generator.get("code")
+def _respelled(cell: Cell, normalize: Mapping[str | None, bool | None]) -> Cell:
+    """Logs without revisions say `normalize: true` by default. It must not part them from later runs on their data."""
+    data = cell.generator.get("data")
+    if "revisions" in cell.generator or not cell.settings.get(_NORMALIZE) or not data or data not in normalize:
+        return cell
+    return replace(cell, settings={**cell.settings, _NORMALIZE: normalize[data]})
 
 
-def _origin(generator: Mapping[str, Any]) -> tuple[Any, ...]:
-    return generator.get("name"), generator.get("data"), _code(generator)
+def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A setting that is null is the same as one that an older log lacks."""
+    return {key: value for key, value in settings.items() if value is not None}
+
+
+def _same_origin(runs: Iterable[StoredRun], others: Iterable[StoredRun]) -> bool:
+    """Whether the first of each came from the same program and data, with no part or plug-in in two versions."""
+    one, other = (next((run.header for run in own if run.header), {}) for own in (runs, others))
+    ours, theirs = one.get("generator", {}), other.get("generator", {})
+    keys = ("name", "data") if "revisions" in ours or "revisions" in theirs else ("name", "data", "plugins")
+    if any((ours.get(key) or None) != (theirs.get(key) or None) for key in keys):
+        return False
+    code = _code(other)
+    return all(code.get(part, version) == version for part, version in _code(one).items())
+
+
+def _code(header: Mapping[str, Any]) -> dict[str, str]:
+    """The version of each part of noisegraph and of each plug-in that a run used."""
+    generator = header.get("generator", {})
+    try:
+        revisions = revisions_of(header)
+    except KeyError:  # Its config is not whole, so the digest of all the code has to do.
+        revisions = {"noisegraph": generator["code"][:8]}
+    plugins = generator.get("plugins") or {}
+    return {
+        **{f"revisions of {name}": str(revision) for name, revision in revisions.items()},
+        **{f"versions of the plug-in {name}": str(code)[:8] for name, code in plugins.items()},
+    }
 
 
 def _merge_copies(cells: Sequence[Cell]) -> tuple[list[Cell], list[str]]:
     """Join cells that are stored in several places, counting each run once. Ones that disagree stay apart."""
     merged, notices = [], []
-    for first, *others in grouped(cells, lambda c: repr((sorted(c.settings.items()), _origin(c.generator)))).values():
+    begun_first = sorted(cells, key=lambda cell: not cell.generator)
+    for first, *others in grouped(begun_first, lambda cell: repr(sorted(_given(cell.settings).items()))).values():
         kept = [first]
         for cell in others:
-            index = next((index for index, twin in enumerate(kept) if _agree(twin, cell)), None)
+            copies = [index for index, twin in enumerate(kept) if _is_copy(twin, cell)]
+            index = next((index for index in copies if _agree(kept[index], cell)), None)
             if index is None:
                 kept.append(cell)
-                notices.append(f"{first.folder} and {cell.folder} are one cell with two results, so both are shown.")
+                if copies:
+                    folders = f"{kept[copies[0]].folder} and {cell.folder}"
+                    notices.append(f"{folders} are one cell with two results, so both are shown.")
                 continue
             twin = kept[index]
             stored = {run_id: run for run_id, run in twin.runs.items() if run.state != "missing"}
@@ -244,6 +320,13 @@ def _merge_copies(cells: Sequence[Cell]) -> tuple[list[Cell], list[str]]:
             notices.append(f"{twin.folder} and {cell.folder} hold the same cell. Each run counts once.")
         merged += kept
     return merged, notices
+
+
+def _is_copy(one: Cell, other: Cell) -> bool:
+    """Whether cells with the same settings are one. A cell that was never begun is known by its folder's name alone."""
+    if not other.generator:
+        return one.folder.name == other.folder.name
+    return _same_origin((one.complete or one.runs).values(), (other.complete or other.runs).values())
 
 
 def _agree(one: Cell, other: Cell) -> bool:

@@ -44,10 +44,10 @@ def against_noise(analysis: Analysis, family: Sequence[Group]) -> dict[str, Figu
     figures = {}
     for kind, noisy in kinds.items():
         groups = noisy if noisy[0].cell.noise_rate == 0 else clean + noisy
-        if len(groups) > 1:
+        if len(groups) > 1 and (scored := next((group for group in groups if group.ranked), None)):
             rows = _noise_rows(analysis, groups)
             name = slug(f"{groups[0].family} {kind} noise-rate")
-            figures[kind] = Figure(name, charts.against_noise(_title(groups[0]), len(rows)), rows)
+            figures[kind] = Figure(name, charts.against_noise(_title(scored), len(rows)), rows)
     return figures
 
 
@@ -165,7 +165,7 @@ def _of_training(group: Group, epochs: int) -> Drawings:
             )
     if not rows:
         return {}
-    series = {key: name for key, name in ACCURACY_CURVES.items() if group.cell.noise_rate or "mislabelled" not in key}
+    series = {key: name for key, name in ACCURACY_CURVES.items() if group.cell.has_noise or "mislabelled" not in key}
     return {
         "curves": (charts.curves(series, "Accuracy (%)", len(rows)), rows),
         "losses": (charts.curves(LOSS_CURVES, None, len(rows), own_scales=True), rows),

@@ -1,11 +1,14 @@
 """The result in plain sentences. They are HTML with the methods' names in bold; `plain` gives their text."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import median_high
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from noisegraph import stats
+from noisegraph.reports import caveats, node_errors, outcomes, tables
 from noisegraph.reports.analysis import Analysis, Comparison
 from noisegraph.reports.cells import grouped
 from noisegraph.reports.groups import Entry, Group
@@ -22,101 +25,180 @@ def plain(sentences: Iterable[Markup]) -> str:
 
 def headline(analysis: Analysis) -> str:
     """The whole report in one line."""
-    tested = [one for one in analysis.standings if one.verdicts]
-    winners = [one for one in tested if "better" in one.verdicts]
-    where = f"on {analysis.groups[0].title}" if len(analysis.groups) == 1 else ""
-    if not tested:
-        methods = {entry.cell.method for group in analysis.groups for entry in group.entries}
-        return f"{counted(len(methods), 'method')} {where or f'in {len(analysis.groups)} settings'}"
-    if not winners:
-        return f"No method is shown to beat {analysis.baseline}"
-    if not where:
-        top = max(winners, key=lambda one: one.verdicts.count("better"))
-        wins = f"{top.verdicts.count('better')} of {counted(len(top.verdicts), 'setting')}"
-        return f"{top.label} beats {analysis.baseline} in {wins}"
-    if len(winners) == 1:
-        return f"{'Only ' * (len(tested) > 1)}{winners[0].label} beats {analysis.baseline}"
-    return f"{len(winners)} of {len(tested)} methods beat {analysis.baseline}"
+    fared, groups, baseline = outcomes.by_method(analysis), analysis.groups, analysis.baseline
+    untested = [name for name, own in fared.items() if not outcomes.is_tested(own)]
+    if len(untested) == len(fared):
+        methods = {entry.cell.method for group in groups for entry in group.entries}
+        where = f"on {groups[0].title}" if len(groups) == 1 else f"in {len(groups)} settings"
+        return f"{counted(len(methods), 'method')} {where}"
+    winners = [name for name, own in fared.items() if own["better"]]
+    entries = [entry for group in groups for entry in group.entries]
+    if winners and len(groups) > 1:
+        # Among many settings some verdicts arise by chance, so the headline needs a win that allows for them all.
+        sure = {analysis.names[e] for e, c in analysis.comparisons.items() if c.verdict == "better" and c.holds_overall}
+        if winners := [name for name in winners if name in sure]:
+            top = max(winners, key=lambda name: (len(fared[name]["better"]), -len(fared[name]["worse"])))
+            return _headline_of_method(top, fared[top], analysis)
+        claim = f"No gain over {baseline} survives the correction for {len(groups)} settings"
+    elif not winners:
+        claim = f"No method is shown to beat {baseline}"
+    elif len(winners) > 1:
+        claim = f"{len(winners)} of {len(fared)} methods beat {baseline}"
+    else:
+        alone = len(fared) > 1 and not untested and not any(any(entry.gaps.values()) for entry in entries)
+        claim = f"{'Only ' * alone}{winners[0]} beats {baseline}"
+    claim += " on one split" * bool(winners and groups[0].one_split)
+    if untested:
+        who = tables.listed(untested) if len(untested) <= _NAMED_AT_MOST else f"{len(untested)} methods"
+        return f"{claim}; {who} could not be tested"
+    if gaps := sum(len(own["failed"]) + len(own["untested"]) for own in fared.values()):
+        return f"{claim}; {gaps} of {len(fared) * len(groups)} comparisons could not be made"
+    return claim
 
 
 def of_group(analysis: Analysis, group: Group) -> list[Markup]:
-    """Who leads, who beats the baseline and by how much, who cannot be told from it, and what would tell."""
+    """Who leads, who beats the baseline and by how much, who cannot be told from it, and what limits all that."""
     if not group.ranked:
         return [Markup("No method has a mean here.")]
     decimals = decimals_for(analysis, group)
     pairs = [(entry, analysis.comparisons[entry]) for entry in group.ranked if entry in analysis.comparisons]
     verdicts = grouped(pairs, lambda pair: pair[1].verdict)
-    sentences = [_leader(group, analysis.baselines(group), decimals), *_why_uncompared(analysis, group)]
-    baseline = analysis.baseline
+    sentences = [_leader(analysis, group, decimals), *_without_mean(group), *_why_uncompared(analysis, group)]
+    baseline, errors = analysis.baseline, node_errors.of_group(analysis, group).differences
     if better := verdicts.get("better"):
-        sentences.append(_margins(better, "beats", "beat", baseline, decimals))
+        sentences.append(_margins(better, "beats", "beat", baseline, decimals, errors))
     if worse := verdicts.get("worse"):
-        sentences.append(_margins(worse[::-1], "trails", "trail", baseline, decimals))
+        sentences.append(_margins(worse[::-1], "trails", "trail", baseline, decimals, errors))
     if unclear := verdicts.get("unclear"):
         sentences.append(Markup("{} cannot be told from {}.").format(_labels(unclear), baseline))
         sentences += _what_would_settle(unclear)
     if untested := verdicts.get("untested"):
         sentences.append(Markup("One shared run is too few to test {}.").format(_labels(untested)))
+    if partial := [entry.label for entry in group.ranked if any(entry.gaps.values())]:
+        sentences.append(Markup("Only some of the planned runs count for {}.").format(_names(partial)))
+    if split := caveats.of_split(analysis, group):
+        sentences.append(escape(" ".join(split)))
     return sentences
 
 
 def across_groups(analysis: Analysis) -> list[Markup]:
-    sentences, baseline = [], analysis.baseline
-    if len(analysis.contests) > 1:
-        lowest = analysis.standings[0].mean_rank
-        leaders = [one.label for one in analysis.standings if one.mean_rank == lowest]
-        verb = "has" if len(leaders) == 1 else "share"
-        text = Markup("{} {} the best mean rank, {:.1f} over {} settings.")
-        sentences.append(text.format(_names(leaders), verb, lowest, len(analysis.contests)))
-    wins = [pair for pair in analysis.comparisons.items() if pair[1].verdict == "better"]
-    winners = sorted(grouped(wins, lambda pair: analysis.names[pair[0]]).items(), key=lambda item: -len(item[1]))
-    for label, pairs in winners[:_NAMED_AT_MOST]:
-        gains = sorted(one.difference for _, one in pairs)
-        span = " to ".join(dict.fromkeys((percent(gains[0]), percent(gains[-1]))))
-        text = Markup("{} beats {} in {}, by {} points.")
-        sentences.append(text.format(_names([label]), baseline, counted(len(pairs), "setting"), span))
-    if others := [label for label, _ in winners[_NAMED_AT_MOST:]]:
-        sentences.append(Markup("The baseline is also beaten at least once by {}.").format(_names(others)))
-    if never := [one.label for one in analysis.standings if one.verdicts and "better" not in one.verdicts]:
+    """The best rank, each method's wins and losses, and what was left open or never tested."""
+    fared, baseline = outcomes.by_method(analysis), analysis.baseline
+    sentences = _best_rank(analysis)
+    sentences += _records(analysis, "better", "beats", "The baseline is also beaten in at least one setting by {}.")
+    sentences += _records(analysis, "worse", "trails", "In at least one setting, the baseline is also ahead of {}.")
+    if never := [name for name, own in fared.items() if outcomes.is_tested(own) and not own["better"]]:
         sentences.append(Markup("No gain over {} is shown anywhere by {}.").format(baseline, _names(never)))
-    unclear = [one for one in analysis.comparisons.values() if one.verdict == "unclear"]
-    if unclear:
-        tested = counted(sum(len(one.verdicts) for one in analysis.standings), "comparison")
-        sentence = Markup("The runs leave {} of {} open.").format(len(unclear), tested)
+    entries = [entry for group in analysis.groups for entry in group.entries]
+    if failed := Counter(analysis.names[entry] for entry in entries if entry.cell.count("failed")):
+        where = [_names([name]) + f" in {counted(count, 'setting')}" for name, count in failed.items()]
+        sentences.append(Markup("A failed run leaves no mean for {}.").format(_listed(where)))
+    tested = sum(len(own[outcome]) for own in fared.values() for outcome in outcomes.TESTED)
+    if unclear := [one for one in analysis.comparisons.values() if one.verdict == "unclear"]:
+        sentence = Markup("The runs leave {} of {} open.").format(len(unclear), counted(tested, "comparison"))
         if needed := [one.runs_needed for one in unclear if one.runs_needed and not _passes_alone(one)]:
             sentence += f" If its gap is real, a typical one needs about {median_high(needed):,} fresh runs."
         sentences.append(sentence)
+    if lacking := len(fared) * len(analysis.groups) - tested:
+        text = Markup("{} with {} could not be made.")
+        sentences.append(text.format(counted(lacking, "further comparison" if tested else "comparison"), baseline))
+    return sentences + [escape(sentence) for sentence in caveats.across_groups(analysis)]
+
+
+def _headline_of_method(name: str, own: outcomes.Outcomes, analysis: Analysis) -> str:
+    wins = f"beats {analysis.baseline} in {len(own['better'])} of {len(analysis.groups)} settings"
+    if fixed := sum(bool(group.one_split) for group in own["better"]):
+        which = f"{fixed} of them " if fixed < len(own["better"]) else "each " * (fixed > 1)
+        wins += f" ({which}with one split only)"
+    words = {"worse": "trails it", "failed": "has a failed run", "untested": "is untested"}
+    rest = [f"{word} in {len(own[outcome])}" for outcome, word in words.items() if own[outcome]]
+    return f"{name} {tables.listed([wins, *rest])}"
+
+
+def _best_rank(analysis: Analysis) -> list[Markup]:
+    contests, ranked = len(analysis.contests), analysis.standings
+    if contests < 2:
+        return []
+    leaders = [one.label for one in ranked if one.mean_rank == ranked[0].mean_rank]
+    among = f" of the {len(ranked)} methods that have one" * (len(ranked) < len(set(analysis.names.values())))
+    where = f"{contests} settings"
+    if contests < len(analysis.groups):
+        where = f"the {contests} of {len(analysis.groups)} settings in which every ranked method has a mean"
+    verb = "has" if len(leaders) == 1 else "share"
+    text = Markup("{} {} the best mean rank{}, {:.1f} over {}.")
+    return [text.format(_names(leaders), verb, among, ranked[0].mean_rank, where)]
+
+
+def _records(analysis: Analysis, verdict: str, verb: str, about_the_rest: str) -> list[Markup]:
+    """The methods that have this verdict most often, with their margins, and then the names of all the others."""
+    pairs = [pair for pair in analysis.comparisons.items() if pair[1].verdict == verdict]
+    methods = sorted(grouped(pairs, lambda pair: analysis.names[pair[0]]).items(), key=lambda item: -len(item[1]))
+    sentences = []
+    for name, own in methods[:_NAMED_AT_MOST]:
+        gaps = sorted(abs(one.difference) for _, one in own)
+        span = " to ".join(dict.fromkeys((percent(gaps[0]), percent(gaps[-1]))))
+        doubt = "" if any(one.holds_overall for _, one in own) else ", which could be chance among so many comparisons"
+        where = f"{len(own)} of {len(analysis.groups)} settings"
+        text = Markup("{} {} {} in {}, by {} points{}.")
+        sentences.append(text.format(_names([name]), verb, analysis.baseline, where, span, doubt))
+    if others := [name for name, _ in methods[_NAMED_AT_MOST:]]:
+        sentences.append(Markup(about_the_rest).format(_names(others)))
     return sentences
 
 
-def _leader(group: Group, baselines: Sequence[Entry], decimals: int) -> Markup:
+def _leader(analysis: Analysis, group: Group, decimals: int) -> Markup:
     top, metric = group.ranked[0], full_name(group.metric)
-    claim = f"has the highest mean {metric}," if len(group.ranked) > 1 else f"has a {metric} of"
+    claim = f"has a {metric} of"
+    if len(group.ranked) > 1:
+        shared = math.isclose(top.mean or 0, group.ranked[1].mean or 0)
+        among = f" of the {len(group.ranked)} methods that have one" * (len(group.ranked) < len(group.entries))
+        claim = f"{'shares' if shared else 'has'} the highest mean {metric}{among},"
     runs = f"over {len(top.scores):,} runs" if len(top.scores) > 1 else "in a single run, which gives no interval"
     sentence = Markup("{} {} {}% {}").format(_names([top.label]), claim, percent(top.mean, decimals), runs)
-    if baselines == [top]:
-        return sentence + "."  # The comparisons with the baseline say the rest.
+    if analysis.baselines(group) == [top] or not group.best:
+        return sentence + "."  # Any comparisons with the baseline say the rest.
     if tied := group.best[1:]:
-        return sentence + Markup("; {} cannot be told from it.").format(_names([e.label for e in tied]))
-    return sentence + (", and is ahead of every other method tested." if group.best else ".")
+        # The best of many is held to a stricter test than a method against the baseline, which has its own sentence.
+        against = analysis.comparisons.get(top)
+        named = [e.label for e in tied if not (against and against.verdict == "better" and e is against.baseline)]
+        return sentence + (Markup("; {} cannot be told from it.").format(_names(named)) if named else ".")
+    behind = [entry.label for entry in group.ranked[1:] if len(entry.scores) > 1]
+    whom = "every other method" if len(behind) == len(group.entries) - 1 else _names(behind)
+    return sentence + Markup(", and is ahead of {}.").format(whom)
+
+
+def _without_mean(group: Group) -> list[Markup]:
+    lacking = grouped((entry for entry in group.entries if entry.mean is None), lambda e: bool(e.cell.count("failed")))
+    sentences = []
+    for failed, entries in lacking.items():
+        cause = "A failed run leaves" if failed else "Runs without a score leave"
+        text = Markup("{} {} with no mean, rank or comparison.")
+        sentences.append(text.format(cause, _names([entry.label for entry in entries])))
+    return sentences
 
 
 def _why_uncompared(analysis: Analysis, group: Group) -> list[Markup]:
     baselines = analysis.baselines(group)
-    if len(baselines) == len(group.entries) or (len(baselines) == 1 and baselines[0].mean is not None):
+    if len(baselines) == len(group.entries):
         return []
-    reason = {0: "was not run here", 1: "has no mean here"}.get(len(baselines), "has several variants here")
+    if len(baselines) == 1 and baselines[0].mean is not None:
+        apart = [e.label for e in group.ranked if e not in baselines and e not in analysis.comparisons]
+        return [Markup("No run of {} is paired with one of the baseline.").format(_names(apart))] if apart else []
+    reason = {0: "has no runs here", 1: "has no mean here"}.get(len(baselines), "has several variants here")
     return [Markup("The baseline, {}, {}, so nothing is compared with it.").format(_names([analysis.baseline]), reason)]
 
 
-def _margins(pairs: Pairs, singular: str, plural: str, baseline: str, decimals: int) -> Markup:
-    """The first method's margin with its interval, then the margins of the rest."""
+def _margins(
+    pairs: Pairs, singular: str, plural: str, baseline: str, decimals: int, errors: Mapping[Entry, float]
+) -> Markup:
+    """The first method's margin with its interval and any error from the test nodes, then the margins of the rest."""
     (entry, one), rest = pairs[0], pairs[1:]
     assert one.interval
     sign = 1 if one.difference > 0 else -1
     low, high = (percent(end, decimals) for end in sorted((sign * one.interval.low, sign * one.interval.high)))
-    sentence = Markup("{} {} {} by {} points (95% interval {} to {})").format(
-        _names([entry.label]), singular, baseline, percent(abs(one.difference), decimals), low, high
+    luck = f"; the test nodes' sampling error is ±{percent(errors[entry], decimals)}" if entry in errors else ""
+    sentence = Markup("{} {} {} by {} points (95% interval {} to {}{})").format(
+        _names([entry.label]), singular, baseline, percent(abs(one.difference), decimals), low, high, luck
     )
     if not rest:
         return sentence + "."
@@ -151,4 +233,4 @@ def _names(labels: Sequence[str]) -> Markup:
 
 
 def _listed(parts: Sequence[str]) -> Markup:
-    return Markup(" and ").join(filter(None, (Markup(", ").join(parts[:-1]), parts[-1])))
+    return Markup(tables.listed([escape(part) for part in parts]))

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from noisegraph import stats
-from noisegraph.reports import escape, findings, tables
-from noisegraph.reports.analysis import Analysis, Comparison
+from noisegraph.reports import caveats, escape, findings, node_errors, outcomes, tables
+from noisegraph.reports.analysis import Analysis
+from noisegraph.reports.cells import count_runs
 from noisegraph.reports.groups import Entry, Group
 from noisegraph.reports.tables import Table
 
@@ -15,7 +16,7 @@ FORMAT = 1
 """The version of the JSON report."""
 
 _KEY = (
-    "Scores in percent, as mean ± sample deviation. Bold: cannot be told from the best. "
+    f"Scores in percent, as mean ± sample deviation. Bold: {tables.BEST_KEY}. "
     "Δ: paired difference from the baseline, with its 95% interval; p: paired t-test with Holm's correction."
 )
 # Such as "+1.2 [-0.3, +2.7]" or "<0.001". Markdown finds no markup in these, so they are spared its backslashes.
@@ -29,28 +30,34 @@ _COMPARED = (
     "p",
     "p_holm",
     "runs_needed",
+    "p_overall",
+    "difference_test_node_error",
 )
 
 
 def markdown(analysis: Analysis) -> str:
     blocks = [f"# {escape.markdown(findings.headline(analysis))}"]
-    blocks += [f"> {escape.markdown(notice)}" for notice in analysis.notices]
+    blocks += [f"> {escape.markdown(notice)}" for notice in (*caveats.lacking_runs(analysis), *analysis.notices)]
     if overall := tables.standings(analysis):
         blocks += _markdown_section(overall, findings.plain(findings.across_groups(analysis)))
     for group in analysis.groups:
         finding = findings.plain(findings.of_group(analysis, group))
         blocks += _markdown_section(tables.leaderboard(analysis, group), finding)
-    return "\n\n".join([*filter(None, blocks), _KEY]) + "\n"
+    key = f"{_KEY} {tables.leaderboard_key(analysis, *analysis.groups)}".strip()
+    return "\n\n".join([*filter(None, blocks), key]) + "\n"
 
 
 def latex(analysis: Analysis) -> str:
     blocks = [
         r"% Needs \usepackage{booktabs}.",
-        *(f"% {escape.latex(notice)}" for notice in analysis.notices),
+        *(f"% {escape.latex(notice)}" for notice in (*caveats.lacking_runs(analysis), *analysis.notices)),
     ]
-    blocks += [_latex_table(tables.leaderboard(analysis, g, planning=False), _KEY) for g in analysis.groups]
+    for group in analysis.groups:
+        key = [_KEY, tables.leaderboard_key(analysis, group), *caveats.of_split(analysis, group)]
+        blocks.append(_latex_table(tables.leaderboard(analysis, group, planning=False), key))
     if overall := tables.standings(analysis):
-        blocks.append(_latex_table(overall, tables.STANDINGS_KEY))
+        key = [tables.STANDINGS_KEY, *caveats.lacking_runs(analysis), *caveats.across_groups(analysis)]
+        blocks.append(_latex_table(overall, key))
     return "\n\n".join(blocks) + "\n"
 
 
@@ -59,29 +66,39 @@ def csv(analysis: Analysis) -> str:
     rows = []
     for group, entry in _entries(analysis):
         row = _cell(analysis, group, entry)
-        comparison = analysis.comparisons.get(entry)
-        values = _comparison(comparison).values() if comparison else [None] * len(_COMPARED)
-        rows.append(row | {"settings": json.dumps(row["settings"])} | dict(zip(_COMPARED, values, strict=True)))
+        compared = entry in analysis.comparisons
+        values = _comparison(analysis, group, entry).values() if compared else [None] * len(_COMPARED)
+        row |= {"settings": json.dumps(row["settings"])} | dict(zip(_COMPARED, values, strict=True))
+        limits = _limits(analysis, group, entry)
+        rows.append(row | limits | {"mixes": "; ".join(limits["mixes"])})
     return escape.csv_text(list(rows[0]), (row.values() for row in rows))
 
 
 def document(analysis: Analysis) -> dict[str, Any]:
     """All the numbers, with scores as fractions."""
+    cells, fared = [entry.cell for _, entry in _entries(analysis)], outcomes.by_method(analysis)
+    counts = count_runs(cells)
     return {
         "format": FORMAT,
         "level": stats.LEVEL,
-        "cells": [_cell(analysis, group, entry) for group, entry in _entries(analysis)],
+        "runs": {state: counts[state] for state in ("complete", "failed", "damaged", "missing")}
+        | {"all_cells_counted": all(cell.planned for cell in cells)},
+        "cells": [_cell(analysis, *place) | _limits(analysis, *place) for place in _entries(analysis)],
         "comparisons": [
-            _identity(group, entry) | _comparison(analysis.comparisons[entry])
+            _identity(group, entry) | _comparison(analysis, group, entry) | {"one_split": group.one_split}
             for group, entry in _entries(analysis)
             if entry in analysis.comparisons
         ],
         "standings": [
             {"label": one.label, "mean_rank": one.mean_rank}
             | dict(zip(("probability_of_improvement", "low", "high"), one.improvement or [None] * 3, strict=True))
+            | {word: len(fared[one.label][word]) if one.label in fared else None for word in outcomes.OUTCOMES}
             for one in analysis.standings
         ],
-        "notices": list(analysis.notices),
+        "notices": [
+            *analysis.notices,
+            *(f"{group.title}: {note}" for group in analysis.groups for note in tables.mixing_notes(group)),
+        ],
     }
 
 
@@ -105,7 +122,19 @@ def _cell(analysis: Analysis, group: Group, entry: Entry) -> dict[str, Any]:
     }
 
 
-def _comparison(one: Comparison) -> dict[str, Any]:
+def _limits(analysis: Analysis, group: Group, entry: Entry) -> dict[str, Any]:
+    errors = node_errors.of_group(analysis, group)
+    return {
+        "one_split": group.one_split,
+        "test_nodes": group.test_nodes,
+        "test_node_error": errors.scores.get(entry),
+        "test_node_error_at_most": errors.bounds.get(entry),
+        "mixes": list(group.mixed),
+    }
+
+
+def _comparison(analysis: Analysis, group: Group, entry: Entry) -> dict[str, Any]:
+    one = analysis.comparisons[entry]
     return {
         "baseline": one.baseline.cell.method,
         "n": len(one.differences),
@@ -114,6 +143,8 @@ def _comparison(one: Comparison) -> dict[str, Any]:
         "p": one.p,
         "p_holm": one.p_holm,
         "runs_needed": one.runs_needed,
+        "p_overall": one.p_overall,
+        "test_node_error": node_errors.of_group(analysis, group).differences.get(entry),
     }
 
 
@@ -132,7 +163,7 @@ def markdown_table(table: Table) -> list[str]:
     return [grid, *map(escape.markdown, table.notes)]
 
 
-def _latex_table(table: Table, key: str) -> str:
+def _latex_table(table: Table, key: list[str]) -> str:
     def line(cells: list[str]) -> str:
         return "    " + " & ".join(cells) + r" \\"
 
@@ -141,7 +172,7 @@ def _latex_table(table: Table, key: str) -> str:
         numbers = [re.sub(r"(?<!-)-(?=\d)", "$-$", escape.latex(value)) for value in row.values]
         label = escape.latex(row.label)
         rows.append(line([rf"\textbf{{{label}}}" if row.best else label, *numbers]))
-    caption = escape.latex(" ".join([f"{table.title}.", key, *table.notes]))
+    caption = escape.latex(" ".join([f"{table.title}.", *key, *table.notes]))
     return "\n".join(
         [
             r"\begin{table}[htbp]",

@@ -9,7 +9,9 @@ import numpy as np
 
 from noisegraph import stats
 from noisegraph.records import METRICS, headline_metric
-from noisegraph.reports.cells import NAMES, Cell, chosen_blocks, grouped, is_in_block
+from noisegraph.reports import splits
+from noisegraph.reports.cells import NAMES, Cell, chosen_blocks, environment, grouped, is_in_block
+from noisegraph.store import StoredRun
 
 BASELINE = "standard"
 NAMED = tuple(NAMES.values())
@@ -38,7 +40,7 @@ class Entry:
     @cached_property
     def mean(self) -> float | None:
         """None if a run failed: a mean of the survivors would flatter an unstable method."""
-        if self.cell.count("failed") or not self.scores:
+        if self.cell.count("failed") or not self.scores or (self.cell.needs_every_run and any(self.gaps.values())):
             return None
         return float(np.mean(list(self.scores.values())))
 
@@ -70,6 +72,8 @@ class Group:
     @property
     def noise(self) -> str:
         kind = self.cell.noise_type
+        if not self.cell.noise_rate and self.cell.has_noise:
+            return f"{kind} noise"
         return "clean labels" if kind == "clean" else f"{100 * self.cell.noise_rate:g}% {kind} noise"
 
     @property
@@ -80,6 +84,33 @@ class Group:
     def family(self) -> str:
         """Its title without the noise."""
         return ", ".join(filter(None, (self.cell.dataset, self.cell.backbone, self.variant)))
+
+    @cached_property
+    def complete(self) -> list[StoredRun]:
+        return [run for entry in self.entries for run in entry.cell.complete.values()]
+
+    @cached_property
+    def one_split(self) -> bool | None:
+        """Whether all its runs were scored on the same test nodes; None if their logs cannot tell."""
+        settings = self.cell.settings
+        if self.metric.startswith("detection_") and settings.get("dataset.test_seed") is not None:
+            return settings.get("dataset.split_seed") is not None  # Detection is scored on the training nodes.
+        return splits.is_fixed(run.header for run in self.complete)
+
+    @property
+    def test_nodes(self) -> int | None:
+        return splits.recorded_count(self.complete)
+
+    @cached_property
+    def mixed(self) -> dict[str, dict[str, list[str]]]:
+        """What the runs behind its means differ in, besides their settings: each value, and the rows that have it."""
+        found: dict[str, dict[str, list[str]]] = {}
+        for entry in self.ranked:
+            facts = (fact for run in entry.cell.complete.values() for fact in environment(run.header).items())
+            for name, value in dict.fromkeys(facts):
+                if value:
+                    found.setdefault(name, {}).setdefault(str(value), []).append(entry.label)
+        return {name: values for name, values in found.items() if len(values) > 1}
 
     @cached_property
     def ranked(self) -> list[Entry]:
@@ -140,7 +171,7 @@ def spell(value: Any) -> str:
 
 
 def _values(settings: Mapping[str, Any], keys: Iterable[str]) -> str:
-    return repr([(key, settings.get(key)) for key in sorted(keys)])
+    return repr([(key, settings.get(key)) for key in sorted(keys) if settings.get(key) is not None])
 
 
 def _contest(identity: Mapping[str, Any]) -> str:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from noisegraph import stats
-from noisegraph.reports import figures, findings, provenance, smoothing, tables
+from noisegraph.reports import caveats, figures, findings, provenance, smoothing, tables
 from noisegraph.reports.analysis import Analysis
-from noisegraph.reports.cells import grouped
+from noisegraph.reports.cells import count_runs, grouped
 from noisegraph.reports.groups import NAMED, Group, shared_settings, varying
 from noisegraph.reports.shell import Figure, render
 
@@ -38,12 +38,13 @@ def html(analysis: Analysis) -> str:
         analysis=analysis,
         families=_families(analysis),
         cells=cells,
-        runs=sum(len(cell.complete) for cell in cells),
-        absent={s: count for s in ("failed", "damaged", "missing") if (count := sum(c.count(s) for c in cells))},
+        runs=count_runs(cells),
+        planned=all(cell.planned for cell in cells),
         varied=[key for key in varying([shared_settings(cell) for cell in cells]) if key not in NAMED],
         choices=[_choice(group) for group in analysis.groups],
         # The template lays out what these modules compute.
         findings=findings,
+        caveats=caveats,
         tables=tables,
         smoothing=smoothing,
         provenance=provenance,

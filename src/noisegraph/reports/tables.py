@@ -6,15 +6,19 @@ from statistics import median
 
 import numpy as np
 
+from noisegraph.reports import node_errors, outcomes
 from noisegraph.reports.analysis import Analysis, Comparison
 from noisegraph.reports.cells import defined_mean
 from noisegraph.reports.groups import Entry, Group
 
 UNDEFINED = "–"
 STANDINGS_KEY = (
-    "Rank 1 is the highest mean. P is the chance of beating the baseline on one noise draw, with its 95% "
-    "interval. The last three columns count settings, and Holm's correction applies within each setting."
+    "Rank 1 is the highest mean. P is the chance of beating the baseline on one noise draw, over the settings where "
+    "the two were tested, with a 95% interval that counts run k of all settings on one dataset as one draw. "
+    "The columns after it count settings, and Holm's correction applies within each setting."
 )
+BEST_KEY = "cannot be told from the best, among the methods with a mean over two or more runs"
+_NODE_ERROR = "± nodes"
 METRIC_NAMES = {
     "accuracy": "accuracy",
     "f1": "macro-F1",
@@ -81,6 +85,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def listed(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))
+
+
 def decimals_for(analysis: Analysis, group: Group) -> int:
     """One decimal, or two where the intervals are so tight that one would hide them."""
     widths = [analysis.intervals[entry].half_width for entry in group.ranked if entry in analysis.intervals]
@@ -94,36 +102,49 @@ def summary(analysis: Analysis, group: Group) -> Table:
         seconds = fixed(_mean(entry, "compute_info", "time_training_total"), ".2f")
         values = [*_score(analysis, entry, decimals), percent(_mean(entry, "test_cls", "f1")), seconds]
         rows.append(Row(entry.label, values, entry in group.best))
-    return Table(group.title, [*_score_header(group), "Macro-F1", "Train (s)"], rows, gap_notes(group))
+    return Table(group.title, [*_score_header(group), "Macro-F1", "Train (s)"], rows, notes(group))
 
 
 def leaderboard(analysis: Analysis, group: Group, *, planning: bool = True) -> Table:
     """Each cell's score and its paired difference from the baseline; with `planning`, the runs needed."""
     compared = any(entry in analysis.comparisons for entry in group.entries)
     extra = [f"Δ {analysis.baseline}", "p (Holm)", "Runs needed"][: compared * (2 + planning)]
+    errors = node_errors.of_group(analysis, group).differences
     decimals, rows = decimals_for(analysis, group), []
     for entry in group.entries:
         comparison = analysis.comparisons.get(entry)
-        values = [*_score(analysis, entry, decimals), *_difference(comparison, decimals)[: len(extra)]]
+        against = _difference(comparison, decimals)[: len(extra)]
+        if errors:
+            against.insert(1, percent(errors.get(entry), decimals) if comparison else "")
+        values = [*_score(analysis, entry, decimals), *against]
         rows.append(Row(entry.label, values, entry in group.best, comparison.verdict if comparison else ""))
-    return Table(group.title, [*_score_header(group), *extra], rows, gap_notes(group))
+    if errors:
+        extra.insert(1, _NODE_ERROR)
+    return Table(group.title, [*_score_header(group), *extra], rows, notes(group))
+
+
+def leaderboard_key(analysis: Analysis, *groups: Group) -> str:
+    """What the column that only a fixed split has means, if the leaderboard of one of these groups has it."""
+    shown = any(node_errors.of_group(analysis, group).differences for group in groups)
+    return f"{_NODE_ERROR}: the 95% sampling error that the shared test nodes add to Δ." if shown else ""
 
 
 def standings(analysis: Analysis) -> Table | None:
     """Methods across groups, if there are several of each."""
     if len(analysis.groups) < 2 or not (analysis.contests or analysis.comparisons):
         return None
+    fared, ranked = outcomes.by_method(analysis), {one.label: one for one in analysis.standings}
+    columns = [word for word in outcomes.OUTCOMES if word in outcomes.TESTED or any(o[word] for o in fared.values())]
     rows = []
-    for one in analysis.standings:
-        against = [""] * 4
-        if one.improvement:
-            chance = "{:.2f} [{:.2f}, {:.2f}]".format(*one.improvement)
-            against = [chance, *(str(one.verdicts.count(word)) for word in ("better", "unclear", "worse"))]
-        rows.append(Row(one.label, [fixed(one.mean_rank, ".1f"), *against]))
-    header = ["Method", "Mean rank", f"P(beats {analysis.baseline})", "Better", "Unclear", "Worse"]
-    note = f"Mean ranks cover only the settings in which every method has a mean: {len(analysis.contests)}."
-    notes = [note] if len(analysis.contests) < len(analysis.groups) else []
-    return Table(f"Across {len(analysis.groups)} settings", header, rows, notes)
+    for label in {**ranked, **fared}:
+        one = ranked.get(label)
+        chance = "{:.2f} [{:.2f}, {:.2f}]".format(*one.improvement) if one and one.improvement else ""
+        counts = [str(len(fared[label][word])) if label in fared else "" for word in columns]
+        rows.append(Row(label, [fixed(one.mean_rank if one else None, ".1f"), chance, *counts]))
+    header = ["Method", "Mean rank", f"P(beats {analysis.baseline})", *map(capitalised, columns)]
+    note = f"Mean ranks cover only the settings in which every ranked method has a mean: {len(analysis.contests)}."
+    partial = 0 < len(analysis.contests) < len(analysis.groups)
+    return Table(f"Across {len(analysis.groups)} settings", header, rows, [note] * partial)
 
 
 def details(group: Group) -> Table:
@@ -146,6 +167,18 @@ def details(group: Group) -> Table:
         values += [fixed(entry.cell.mean("compute_info", "time_training_total"), ".2f")]
         rows.append(Row(entry.label, [*values, *(fixed(defined_mean(epoch), ".0f") for epoch in epochs)]))
     return Table(group.title, ["Method", *columns, "MAD", "Train (s)", "Best epoch", "Last epoch"], rows)
+
+
+def notes(group: Group) -> list[str]:
+    return gap_notes(group) + mixing_notes(group)
+
+
+def mixing_notes(group: Group) -> list[str]:
+    """A sentence for each thing that a cell's runs, or the cells that are compared, ought to share and do not."""
+    return [
+        f"These runs mix {name}: {listed([f'{value} ({listed(labels)})' for value, labels in values.items()])}."
+        for name, values in group.mixed.items()
+    ]
 
 
 def gap_notes(group: Group) -> list[str]:

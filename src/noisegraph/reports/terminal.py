@@ -10,7 +10,7 @@ from markupsafe import Markup
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.text import Text
 
-from noisegraph.reports import findings, tables
+from noisegraph.reports import caveats, findings, tables
 from noisegraph.reports.analysis import Analysis
 from noisegraph.reports.cells import split_cell
 from noisegraph.reports.groups import BASELINE, make_groups
@@ -30,7 +30,8 @@ def summary_table(cells: Sequence[tuple[Mapping[str, Any], Sequence[StoredRun]]]
     ]
     analysis = Analysis(make_groups(parts, BASELINE), BASELINE)
     blocks = [_block(tables.summary(analysis, group)) for group in analysis.groups]
-    return Group(*blocks, _legend(analysis))
+    split = "Where runs share their test nodes, as here, this holds for one split only."
+    return Group(*blocks, _legend(analysis), *[Text(split, "dim")] * any(g.one_split for g in analysis.groups))
 
 
 def report_tables(analysis: Analysis) -> RenderableType:
@@ -41,12 +42,13 @@ def report_tables(analysis: Analysis) -> RenderableType:
     ]
     if overall := tables.standings(analysis):
         blocks.append(_block(overall, findings.across_groups(analysis)))
-    key = [Text("Δ is the paired difference, with its 95% interval.", "dim")] * bool(analysis.comparisons)
-    return Group(*blocks, _legend(analysis), *key)
+    lacking = [Text(sentence, "yellow") for sentence in caveats.lacking_runs(analysis)]
+    key = f"Δ is the paired difference, with its 95% interval. {tables.leaderboard_key(analysis, *analysis.groups)}"
+    return Group(*blocks, *lacking, _legend(analysis), *[Text(key.strip(), "dim")] * bool(analysis.comparisons))
 
 
 def _legend(analysis: Analysis) -> Text:
-    best = " * cannot be told from the best." if any(group.best for group in analysis.groups) else ""
+    best = f" * {tables.BEST_KEY}." if any(group.best for group in analysis.groups) else ""
     kind = "Detection" if any(group.metric.startswith("detection_") for group in analysis.groups) else "Test"
     return Text(f"{kind} scores, as mean ± sample deviation.{best}", "dim")
 

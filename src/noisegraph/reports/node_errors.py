@@ -1,0 +1,134 @@
+"""The test nodes' own sampling error: how far another sample of test nodes could move a score or a difference.
+
+More runs on one split shrink the interval of a mean, but not the luck of the nodes on which all are scored. A score
+is a sum over test nodes, so that luck is measured by the spread of each node's part in it, averaged over the runs.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy import special
+
+from noisegraph import stats, store
+from noisegraph.reports import splits
+from noisegraph.reports.analysis import Analysis
+from noisegraph.reports.groups import Entry, Group
+from noisegraph.store import StoredRun
+
+# A sample in which two methods never disagree does not show that they never would. So the variance counts this
+# many further nodes that each move the score by a whole step.
+_UNSEEN_NODES = 3
+
+Parts = tuple[np.ndarray, float]
+"""What each test node adds to a score, less the mean of those parts, and the most that one node can add."""
+
+
+@dataclass(frozen=True)
+class NodeErrors:
+    """Half-widths of 95% intervals over samples of test nodes, for the same trained models.
+
+    Attributes:
+        scores, differences: For the entries whose runs stored how they did on each node.
+        bounds: For the other entries' accuracy, the greatest error that it can have.
+    """
+
+    scores: Mapping[Entry, float] = field(default_factory=dict)
+    differences: Mapping[Entry, float] = field(default_factory=dict)
+    bounds: Mapping[Entry, float] = field(default_factory=dict)
+
+
+_KNOWN: WeakKeyDictionary[Group, NodeErrors] = WeakKeyDictionary()
+
+
+def of_group(analysis: Analysis, group: Group) -> NodeErrors:
+    """It is empty unless the runs share their test nodes. Otherwise the runs' own interval includes this error."""
+    if group not in _KNOWN:
+        _KNOWN[group] = _measure(analysis, group) if group.one_split else NodeErrors()
+    return _KNOWN[group]
+
+
+def may_be_luck(analysis: Analysis, group: Group) -> list[Entry]:
+    """The entries whose verdict against the baseline does not outlast this error added to that of the runs."""
+    return [
+        entry
+        for entry, error in of_group(analysis, group).differences.items()
+        if (one := analysis.comparisons[entry]).verdict in ("better", "worse")
+        and one.interval
+        and abs(one.difference) <= math.hypot(error, one.interval.half_width)
+    ]
+
+
+def half_width(variance: float, step: float) -> float:
+    """The error of a score with this variance over samples of nodes, which one node can move by `step` at most."""
+    return float(special.ndtri((1 + stats.LEVEL) / 2)) * math.sqrt(variance + _UNSEEN_NODES * step**2)
+
+
+def _measure(analysis: Analysis, group: Group) -> NodeErrors:
+    @cache
+    def parts(entry: Entry, run_ids: frozenset[int]) -> Parts | None:
+        return _mean_parts((entry.cell.runs[run_id] for run_id in sorted(run_ids)), group.metric)
+
+    scores, differences, bounds = {}, {}, {}
+    for entry in group.ranked:
+        if own := parts(entry, frozenset(entry.scores)):
+            scores[entry] = half_width(own[0] @ own[0], own[1])
+        if one := analysis.comparisons.get(entry):
+            shared = frozenset(entry.scores.keys() & one.baseline.scores.keys())
+            if (own := parts(entry, shared)) and (other := parts(one.baseline, shared)):
+                differences[entry] = half_width(np.square(own[0] - other[0]).sum(), own[1])
+    if group.metric == "accuracy" and (count := group.test_nodes or splits.least_count(group.complete)):
+        # The error is greatest if all runs were right on the same nodes.
+        means = {entry: entry.mean or 0 for entry in group.ranked if entry not in scores}
+        bounds = {entry: half_width(mean * (1 - mean) / count, 1 / count) for entry, mean in means.items()}
+    return NodeErrors(scores, differences, bounds)
+
+
+def _mean_parts(runs: Iterable[StoredRun], metric: str) -> Parts | None:
+    """None unless every run stored what this metric needs."""
+    total, step, count = np.zeros(1), 0.0, 0
+    for run in runs:
+        if (parts := _parts(run, metric)) is None:
+            return None
+        total, step, count = total + parts[0], parts[1], count + 1
+    return total / count, step
+
+
+def _parts(run: StoredRun, metric: str) -> Parts | None:
+    if metric not in ("accuracy", "roc_auc") or not (count := splits.recorded_count([run])):
+        return None
+    scores = run.result["test_cls"]
+    correct = _stored(run, "test_correct", store.read_test_correct, count)
+    # A file that does not give the log's score is damaged, or belongs to another run.
+    if correct is None or abs(correct.mean() - scores["accuracy"]) > 1e-6:
+        return None
+    if metric == "accuracy":
+        return (correct - correct.mean()) / count, 1 / count
+    probabilities = _stored(run, "test_probabilities", store.read_test_probabilities, count)
+    if probabilities is None:
+        return None
+    return _parts_of_area(probabilities, (probabilities > 0.5) == correct, scores["roc_auc"])
+
+
+def _parts_of_area(probabilities: np.ndarray, positive: np.ndarray, area: float) -> Parts | None:
+    """A node's part in the ROC-AUC is the share of the other class against which it is rightly ordered (DeLong)."""
+    positives, negatives = int(positive.sum()), int((~positive).sum())
+    if not positives or not negatives:
+        return None
+    others_below = stats.ranks(probabilities)
+    for members in (positive, ~positive):
+        others_below[members] -= stats.ranks(probabilities[members])
+    shares = np.where(positive, others_below / negatives, 1 - others_below / positives)
+    if abs(shares.mean() - area) > 2e-3:  # Probabilities are stored in single precision, which ties a few.
+        return None
+    return (shares - shares.mean()) / np.where(positive, positives, negatives), 1 / min(positives, negatives)
+
+
+def _stored(run: StoredRun, key: str, read: Callable[[Path], np.ndarray | None], count: int) -> np.ndarray | None:
+    """A value for each test node. A study's runs have no folder, so their header holds it."""
+    values = run.header[key] if key in run.header else read(run.folder)
+    return values if np.shape(values) == (count,) else None
