@@ -17,8 +17,10 @@ from noisegraph.noise import Draw, corrupt
 from noisegraph.plugins import load_plugins
 from noisegraph.records import Scores
 from noisegraph.registry import lookup
+from noisegraph.runtime import computing, default_settings, seeded
 
 
+@default_settings()
 def corrupt_labels(
     labels: Any,
     *,
@@ -52,10 +54,12 @@ def corrupt_labels(
         raise InputError(f"labels should be a flat list of classes from 0 to {num_classes - 1}.")
     graph = Graph.build(_features(features, len(clean)), _edge_index([] if edge_index is None else edge_index))
     draw = Draw(clean.astype(np.int64), num_classes, rate, int(seed), graph, np.arange(len(clean)), component.params())
-    noisy = corrupt(kind, draw)
+    with computing(1), seeded(int(seed), graph.device):
+        noisy = corrupt(kind, draw)
     return torch.from_numpy(noisy).to(labels.device) if isinstance(labels, torch.Tensor) else noisy
 
 
+@default_settings()
 def oversmoothing(embeddings: Any, edge_index: Any, nodes: Any = None) -> Scores:
     """NumRank, Erank, EDir, EDir_traditional, EProj and MAD. An undefined one is None.
 
