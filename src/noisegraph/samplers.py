@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, TypeVar
 
 import numpy as np
 from pydantic import Field
@@ -44,7 +44,10 @@ Sampler = Callable[[Graph, np.ndarray, int, SamplerParams, np.random.Generator],
 """(graph, target nodes, batch size, settings, generator) → one epoch of batches."""
 
 
-def _sampler(function: Sampler) -> Sampler:
+_S = TypeVar("_S", bound=Sampler)
+
+
+def _sampler(function: _S) -> _S:
     register(Component("sampler", function.__name__, function))
     return function
 
