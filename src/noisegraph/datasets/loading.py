@@ -5,10 +5,9 @@ from typing import Any, TypeVar
 
 from noisegraph.datasets.catalog import BENCHMARKS
 from noisegraph.datasets.config import DatasetConfig
-from noisegraph.datasets.convert import from_data
 from noisegraph.datasets.csbm import csbm
 from noisegraph.datasets.dataset import Dataset
-from noisegraph.datasets.own import from_files
+from noisegraph.datasets.own import from_arrays, from_files
 from noisegraph.params import BaseParams
 from noisegraph.registry import Component, lookup, register
 
@@ -37,7 +36,7 @@ def load(config: DatasetConfig, params: BaseParams | None = None) -> Dataset:
     if component.built_in:
         return component.target(config)
     arguments = [] if component.params is BaseParams else [params or component.params()]
-    return from_data(component.target(*arguments), config)
+    return from_arrays(component.target(*arguments), config)
 
 
 def dataset(name: str, *, params: type[BaseParams] = BaseParams, **traits: Any) -> Callable[[Function], Function]:
