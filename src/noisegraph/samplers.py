@@ -81,7 +81,7 @@ def graphsaint(
     graph: Graph, nodes: np.ndarray, size: int, params: SamplerParams, rng: np.random.Generator
 ) -> Iterator[Sample]:
     """The nodes visited by short random walks from uniform roots (Zeng et al., ICLR 2020)."""
-    outgoing, _ = graph.edges.incoming[0].transposed
+    outgoing, _ = graph.pruned().edges.incoming[0].transposed
 
     def visit() -> np.ndarray:
         steps = [rng.integers(graph.num_nodes, size=size)]
@@ -128,15 +128,17 @@ def neighborhoods(
         together: A sample holds this many batches side by side, with no edge between them. Each is drawn from its
             own copy of the graph, in which node i has the id copy·N + i.
     """
+    graph = graph.pruned()  # An edge of weight 0 is absent, so it must not take another's place in a sample.
     incoming, count = graph.edges.incoming[0], graph.num_nodes
     place = np.full(together * count, -1, dtype=incoming.columns.dtype)
     for start in range(0, len(order), together * size):
         ids = order[start : start + together * size]
         frontier = nodes[ids] + np.arange(len(ids)) // size * count
         place[frontier] = np.arange(len(frontier))
-        reached, sources, targets, total = [frontier], [], [], len(frontier)
+        reached, sources, targets, drawn, total = [frontier], [], [], [], len(frontier)
         for limit in fan_out:
             entries, counts = _draw_entries(incoming, frontier % count, limit, rng)
+            drawn.append(entries)
             senders = incoming.columns.take(entries)
             if together > 1:
                 senders = senders + (frontier // count * count).repeat(counts)
@@ -152,7 +154,8 @@ def neighborhoods(
         members = np.concatenate(reached)
         place[members] = -1
         edges = Edges(np.concatenate(sources), np.concatenate(targets), total, graph.device)
-        yield Sample(graph.sample(members % count, edges), np.arange(len(ids)), ids)
+        weighted = None if graph.edge_weight is None else np.concatenate(drawn)
+        yield Sample(graph.sample(members % count, edges, weighted), np.arange(len(ids)), ids)
 
 
 def batches_together(graph: Graph, size: int, fan_out: Sequence[int]) -> int:

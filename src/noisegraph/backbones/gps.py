@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
 
 from noisegraph.backbones.attention import Incidence
@@ -9,7 +10,7 @@ from noisegraph.backbones.backbone import MOST_NODES_IF_QUADRATIC, Footprint
 from noisegraph.backbones.config import ModelConfig
 from noisegraph.backbones.gat import HEADS_DIVIDE_WIDTH
 from noisegraph.backbones.global_attention import GlobalAttention
-from noisegraph.backbones.layers import BatchNorm, Conv, Linear, project
+from noisegraph.backbones.layers import BatchNorm, Conv, Linear, is_bare_linear, project
 from noisegraph.backbones.positions import positions
 from noisegraph.backbones.stack import STACK_KEYS, Layer, Stack
 from noisegraph.edges import Hop
@@ -62,8 +63,10 @@ class _Entry(nn.Module):
     def forward(self, x: Matrix, graph: Graph) -> Tensor:
         if self.encoder is None:
             return self.linear(x)
-        of_features, of_positions = self.linear.weight.split([x.shape[1], self.steps])
         encoded = self.encoder(positions(graph, self.steps))
+        if not is_bare_linear(self.linear):
+            return self.linear(torch.cat([to_dense(x), encoded], dim=1))
+        of_features, of_positions = self.linear.weight.split([x.shape[1], self.steps])
         return self.linear.shifted(project(x, of_features) + project(encoded, of_positions))
 
 
