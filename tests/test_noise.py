@@ -11,6 +11,8 @@ from support import tiny_config, vectors
 from noisegraph import InputError, corrupt_labels, noise_type
 from noisegraph.config import load_config
 from noisegraph.datasets import Dataset, Split, load
+from noisegraph.graph import Graph
+from noisegraph.noise import Draw, corrupt
 from noisegraph.problem import pose
 from noisegraph.registry import COMPONENTS
 
@@ -139,8 +141,9 @@ def test_nodes_and_classes_are_drawn_in_proportion_to_the_scores():
     chances = features @ (centroids / np.linalg.norm(centroids, axis=1, keepdims=True)).T
     chances = chances / chances.sum(1, keepdims=True) * (1 - np.eye(3)[labels])
     counts = np.zeros((5, 3))
+    graph = Graph.build(features.astype(np.float32), np.empty((2, 0), np.int64))
     for seed in range(1500):
-        noisy = corrupt_labels(labels, kind="feature", rate=0.2, seed=seed, num_classes=3, features=features)
+        noisy = corrupt("feature", Draw(labels, 3, 0.2, seed, graph, np.arange(5)))
         counts[noisy != labels, noisy[noisy != labels]] += 1
     assert counts / 1500 == pytest.approx(chances / chances.sum(), abs=0.035)
 
