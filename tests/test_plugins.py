@@ -277,3 +277,10 @@ def test_a_forward_that_returns_bare_logits_is_told_what_to_return():
 
     with pytest.raises(TypeError, match=r"Bare\.forward must return Output"):
         run_experiment(tiny_config(model={"name": "bare"}))
+
+
+def test_embeddings_keep_their_gradient_when_they_are_first_read_without_one():
+    with Subject("standard").built() as method:
+        output = method(method.task.train.graph, method.task.train.nodes)
+        with torch.no_grad():
+            assert output.hidden.requires_grad

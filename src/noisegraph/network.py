@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from noisegraph.graph import Graph
@@ -21,11 +22,14 @@ class Output:
     """
 
     def __init__(self, logits: Tensor, hidden: Tensor | Callable[[], Tensor]) -> None:
-        self.logits, self._hidden = logits, hidden
+        self.logits, self._hidden, self._tracking = logits, hidden, torch.is_grad_enabled()
 
     @functools.cached_property
     def hidden(self) -> Tensor:
-        return self._hidden if isinstance(self._hidden, Tensor) else self._hidden()
+        if isinstance(self._hidden, Tensor):
+            return self._hidden
+        with torch.inference_mode(False), torch.set_grad_enabled(self._tracking):  # As in the pass itself.
+            return self._hidden()
 
     @functools.cached_property
     def predictions(self) -> np.ndarray:

@@ -22,6 +22,7 @@ CORE_REVISIONS = {
     "dropout": 2,
     "early stopping": 1,
     "default warm-up": 2,
+    "batches for networks that mix nodes": 2,
 }
 """The revisions of what no one component owns. `parts_used` says which runs use each."""
 

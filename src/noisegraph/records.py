@@ -113,11 +113,14 @@ def parts_used(config: Mapping[str, Any], plugins: Collection[str]) -> list[str]
     model, training = config["model"], config["training"]
     # A plug-in can ask for dropout whatever the config says.
     own_network = any(key.startswith(("method ", "backbone ")) for key in plugins)
+    norms = {model["normalization"], model["mod_norm"]}
+    mixes_nodes = own_network or model["name"] == "gps" or norms & {"batch", "pair", "bn"}
     used = {
         "training": True,
         "dropout": own_network or model["dropout"] or model["input_dropout"],
         "early stopping": training["stopping"] != "never",
         "default warm-up": training["stopping"] == "patience" and training["warmup_epochs"] is None,
+        "batches for networks that mix nodes": training["batch_size"] is not None and mixes_nodes,
         f"noise {config['noise']['type']}": True,
         f"backbone {model['name']}": True,
         f"method {training['method']}": True,
