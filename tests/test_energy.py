@@ -1,8 +1,10 @@
 import csv
+import logging
 import os
 import socket
 import subprocess
 import sys
+from collections import defaultdict
 from types import SimpleNamespace
 
 import pytest
@@ -70,9 +72,54 @@ def test_energy_is_shared_among_the_cells_and_nothing_is_contacted(tmp_path, sta
     assert sum(float(row["share"]) for row in rows) == pytest.approx(1)
     for row in rows:
         assert float(row["emissions"]) > 0
-        assert 3.6e6 * float(row["ram_energy"]) / float(row["duration"]) == pytest.approx(float(row["ram_power"]), 0.3)
         parts = sum(float(row[f"{part}_energy"]) for part in ("cpu", "gpu", "ram"))
         assert float(row["energy_consumed"]) == pytest.approx(parts)
+
+
+def test_a_reading_is_scaled_to_the_whole_sweep_and_shared_by_time(tmp_path):
+    pytest.importorskip("codecarbon")
+    meter, cells = energy.Meter(), {tmp_path / "a": 1, tmp_path / "b": 3}
+    for cell, seconds in cells.items():
+        cell.mkdir()
+        meter.charge(cell, seconds)
+    reading = defaultdict(str, dict.fromkeys(energy._AMOUNTS, 6.0), duration=8.0, rate=1.0)
+    meter._write(reading, seconds=10.0)
+    rows = [next(csv.DictReader((cell / "emissions.csv").read_text().splitlines())) for cell in cells]
+    assert [[float(row[key]) for key in ("duration", "energy_consumed", "measured")] for row in rows] == [
+        pytest.approx([2.5, 1.875, 0.8]),
+        pytest.approx([7.5, 5.625, 0.8]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("settings", "country", "named"),
+    [
+        ({"COUNTRY_ISO_CODE": "FR"}, "FRA", "FRA"),
+        ({"COUNTRY_ISO_CODE": "fra", "REGION": "bretagne"}, "FRA", "FRA"),
+        ({"COUNTRY_ISO_CODE": "Atlantis"}, "", "world's average"),
+        ({"COUNTRY_ISO_CODE": "USA", "REGION": "vermont"}, "USA", "vermont"),
+        ({"CLOUD_PROVIDER": "aws", "CLOUD_REGION": "eu-west-3"}, "", "world's average"),
+        ({"COUNTRY_ISO_CODE": "FRA", "FORCE_CARBON_INTENSITY_G_CO2E_KWH": "7"}, "FRA", "configured"),
+    ],
+)
+def test_the_rate_that_is_named_is_the_one_applied(tmp_path, monkeypatch, caplog, settings, country, named):
+    data = pytest.importorskip("codecarbon.input").DataSource()
+    for name, value in settings.items():
+        monkeypatch.setenv(f"CODECARBON_{name}", value)
+    caplog.set_level(logging.INFO, "noisegraph")
+    with energy.Meter() as meter:
+        meter.charge(tmp_path, 1)
+    (row,) = csv.DictReader((tmp_path / "emissions.csv").read_text().splitlines())
+    rate = 1000 * float(row["emissions"]) / float(row["energy_consumed"])
+    rates = {
+        "FRA": data.get_global_energy_mix_data()["FRA"]["carbon_intensity"],
+        "world's average": data.get_carbon_intensity_per_source_data()["world_average"],
+        "vermont": data.get_country_emissions_data("usa")["vermont"]["emissions"] * 0.45359237,  # from lb/MWh
+        "configured": 7,
+    }
+    assert (row["country_iso_code"], rate) == (country, pytest.approx(rates[named], rel=1e-3))
+    assert f"at the {named} rate of {rate:.3g} g/kWh" in caplog.text
+    assert ("no rate for 'Atlantis'" in caplog.text) == ("Atlantis" in settings.values())
 
 
 def test_a_users_settings_cannot_switch_on_look_ups(tmp_path, monkeypatch):

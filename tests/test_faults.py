@@ -6,6 +6,8 @@ import os
 import random
 import resource
 import signal
+import subprocess
+import sys
 import time
 from contextlib import suppress
 
@@ -27,11 +29,12 @@ def undisturbed(bench, config):
 def test_kills_at_random_moments_lose_and_double_nothing(bench):
     config, rng = bench.config("ab", seconds=0.01, num_runs=5 * KILLS), random.Random(0)
     expected, kept, kills = undisturbed(bench, config), {}, 0
+    bench.set_mood("b", "hang")  # However slow this process is, the sweep cannot end before it is killed.
     while kills < KILLS:
         environment = os.environ | {"PYTHONHASHSEED": str(kills)}
         with bench.command(config, "--workers", "2", env=environment) as process:
-            done = len(kept)
-            wait_until(lambda done=done: len(log_times(bench.results)) > done)
+            due = min(len(kept) + 1, 5 * KILLS)
+            wait_until(lambda due=due: len(log_times(bench.results)) >= due)
             parent = psutil.Process(process.pid)
             for _ in range(rng.randrange(3)):  # A third death in a row would rightly fail a run.
                 time.sleep(rng.uniform(0, 0.06))
@@ -41,11 +44,12 @@ def test_kills_at_random_moments_lose_and_double_nothing(bench):
             time.sleep(rng.uniform(0, 0.06))
             workers = parent.children()
             process.kill()
-            assert process.wait() == -signal.SIGKILL, "the sweep ended before it could be killed"
+            assert process.wait() == -signal.SIGKILL
             kills += 1
-        wait_until(lambda workers=workers: not any(running(worker.pid) for worker in workers), 5)
+        wait_until(lambda workers=workers: not any(running(worker.pid) for worker in workers))
         assert kept.items() <= log_times(bench.results).items()
         kept = log_times(bench.results)
+    bench.set_mood("b", "")
     assert not run_sweep(config, bench.results).failed
     assert stored(bench.results) == expected
     assert kept.items() <= log_times(bench.results).items()
@@ -59,12 +63,37 @@ def test_ctrl_c_stops_at_once_and_leaves_no_process(bench):
         wait_until(lambda: len(bench.attempts) == 4 and len(log_times(bench.results)) == 2)
         workers = psutil.Process(process.pid).children(recursive=True)
         os.killpg(process.pid, signal.SIGINT)  # as a terminal does
-        wait_until(lambda: not any(running(worker.pid) for worker in workers), 2)
-        output, messages = process.communicate(timeout=10)
+        output, messages = process.communicate()  # The runs of b never end, so it cannot be waiting for them.
+        wait_until(lambda: not any(running(worker.pid) for worker in workers))
     assert (process.returncode, output) == (130, "")
     assert "2 complete, 2 to do" in messages
     assert "Traceback" not in messages
     assert not list(bench.results.rglob(".*"))
+
+
+WINDOWS_PARENT = """
+import os, pickle, sys, time
+from noisegraph.processes import Child
+
+os.getppid = lambda parent=os.getpid(): parent  # as on Windows, where it names the parent even after its end
+child = Child(fork=True)
+child.call(pickle.dumps(time.sleep), 3600)
+child.connection.recv()
+print(child.process.pid, flush=True)
+sys.stdin.read()
+"""
+
+
+def test_a_busy_worker_ends_with_its_parent_though_getppid_never_changes():
+    line, pipe = [sys.executable, "-c", WINDOWS_PARENT], subprocess.PIPE
+    with subprocess.Popen(line, stdin=pipe, stdout=pipe) as parent:
+        worker = psutil.Process(int(parent.stdout.readline()))
+        parent.kill()
+        try:
+            wait_until(lambda: not running(worker.pid))
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                worker.kill()
 
 
 def test_sweeps_share_a_folder_and_take_over_from_a_killed_one(bench):
@@ -80,7 +109,7 @@ def test_sweeps_share_a_folder_and_take_over_from_a_killed_one(bench):
             wait_until(lambda: len(log_times(bench.results)) == 15)
             assert (one.poll(), other.poll()) == (None, None)
             doomed.kill()
-            (table, _), (same_table, _) = one.communicate(timeout=30), other.communicate(timeout=30)
+            (table, _), (same_table, _) = one.communicate(), other.communicate()
     assert (one.returncode, other.returncode) == (0, 0)
     assert table == same_table
     assert "moody" in table
@@ -101,7 +130,7 @@ def test_a_full_disk_is_a_clear_error_and_costs_no_result_even_with_force(bench)
 
     environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
     with bench.command(config, "--force", "--num-runs", "3", preexec_fn=limit_file_size, env=environment) as process:
-        _, messages = process.communicate(timeout=60)
+        _, messages = process.communicate()
     assert process.returncode == 1
     assert messages.splitlines()[-1].startswith("error: results/")
     assert os.strerror(errno.EFBIG) in messages

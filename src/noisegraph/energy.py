@@ -3,12 +3,13 @@
 import csv
 import importlib.util
 import logging
+import math
 import pickle
 import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
@@ -89,11 +90,16 @@ class Meter:
             with (cell / EMISSIONS).open("a", newline="", encoding="utf-8") as file:
                 csv.writer(file).writerows([row.values()] if file.tell() else [row, row.values()])
         log.info(
-            "This machine used about %.3g Wh, or %.3g g of CO₂-equivalent at the %s rate.",
+            "This machine used about %.3g Wh, or %.3g g of CO₂-equivalent at the %s rate of %.3g g/kWh.",
             1000 * scale * reading["energy_consumed"],
             1000 * scale * reading["emissions"],
-            reading["country_iso_code"] or reading["cloud_region"] or "world's average",
+            reading["rate_of"],
+            1000 * reading["rate"],
         )
+        if unknown := reading["unknown_country"]:
+            log.warning(
+                "CodeCarbon has no rate for '%s'. Set CODECARBON_COUNTRY_ISO_CODE to a code such as FRA.", unknown
+            )
         if scale > 2:
             log.warning("The sweep was too short for its energy to be measured well.")
 
@@ -110,7 +116,39 @@ def _start() -> Failure | None:
 
 def _stop() -> dict[str, Any] | Failure:
     # CodeCarbon swallows its own errors, and then gives None.
-    return Failure("It gave no reading.") if _tracker().stop() is None else asdict(_tracker().final_emissions_data)
+    if _tracker().stop() is None:
+        return Failure("It gave no reading.")
+    reading, (asked, country) = asdict(_tracker().final_emissions_data), _country()
+    rate = reading["emissions"] / reading["energy_consumed"] if reading["energy_consumed"] else math.nan
+    return reading | {"rate": rate, "rate_of": _name_of(rate, reading), "unknown_country": None if country else asked}
+
+
+def _country() -> tuple[str, str | None]:
+    """The country in the user's settings, and its three capitals if CodeCarbon, which takes no other form, knows it."""
+    import pycountry
+    from codecarbon.core.config import get_hierarchical_config
+    from codecarbon.input import DataSource
+
+    code = asked = get_hierarchical_config().get("country_iso_code", "").strip()
+    known = DataSource().get_global_energy_mix_data()
+    if asked and asked not in known:
+        with suppress(LookupError):
+            code = pycountry.countries.lookup(asked).alpha_3
+    return asked, code if code in known else None
+
+
+def _name_of(rate: float, reading: Mapping[str, Any]) -> str:
+    """Whose rate was applied, in kg per kWh. CodeCarbon reports a place even where it has used a wider one's rate."""
+    from codecarbon.input import DataSource
+
+    data, country = DataSource(), reading["country_iso_code"]
+    if _tracker().force_carbon_intensity_g_co2e_kwh is not None:
+        return "configured"
+    if math.isclose(1000 * rate, data.get_carbon_intensity_per_source_data()["world_average"]):
+        return "world's average"
+    if math.isclose(1000 * rate, data.get_global_energy_mix_data().get(country, {}).get("carbon_intensity", -1)):
+        return country
+    return reading["cloud_region"] or reading["region"] or country or "world's average"
 
 
 @cache
@@ -120,6 +158,7 @@ def _tracker() -> Any:
 
     logging.getLogger("codecarbon").setLevel(logging.ERROR)  # It talks before it has read `log_level`.
     tracker = OfflineEmissionsTracker(
+        country_iso_code=_country()[1],
         output_methods=[],
         output_handlers=[],
         tracking_mode="machine",
