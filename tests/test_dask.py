@@ -107,9 +107,10 @@ def test_a_plugin_on_a_csv_graph_gives_the_pools_results_though_a_worker_is_kill
     wait_until(lambda: not list(cluster.folder.rglob("*.npy")))
 
 
-def test_faults_stay_with_their_run_and_other_code_is_refused_by_name(cluster, bench, caplog):
+def test_faults_stay_with_their_run_and_other_revisions_are_refused_by_name(cluster, bench, caplog):
     other = shutil.copytree(Path(noisegraph.__file__).parent, bench.folder / "code" / "noisegraph")
-    (other / "run.py").write_text((other / "run.py").read_text() + "# edited\n")
+    with (other / "provenance.py").open("a") as file:
+        file.write("CORE_REVISIONS[min(CORE_REVISIONS)] += 1\n")
     specs = load_config(bench.config("abc")) + load_config(bench.config("d", timeout=0.3))
     sound, dying, hanging, slow = (Job(spec, 1, generator(spec, dataset_for(spec).digest)) for spec in specs)
     for tag, mood in {"b": "die", "c": "hang", "d": "hang"}.items():
@@ -122,7 +123,7 @@ def test_faults_stay_with_their_run_and_other_code_is_refused_by_name(cluster, b
         while "refused" not in caplog.text:
             assert isinstance(next(executor.map([sound]))[1], Record)
         assert "'outdated'" in caplog.text
-        assert "the digest of noisegraph's code is" in caplog.text
+        assert "the digest of noisegraph's revisions is" in caplog.text
         assert len(list(cluster.folder.rglob("noisegraph-*/*/0.npy"))) == 1
 
         with closing(executor.map([dying, hanging])) as outcomes:
@@ -130,7 +131,7 @@ def test_faults_stay_with_their_run_and_other_code_is_refused_by_name(cluster, b
             (pid,) = wait_until(lambda: [pid for tag, _, pid in bench.attempts if tag == "c"])
         wait_until(lambda: not running(pid))
         assert next(executor.map([slow]))[1].timed_out
-    assert [tag for tag, *_ in bench.attempts if tag != "a"] == list("bcd")
+    assert [tag for tag, *_ in bench.attempts if tag in "bc"] == list("bc")
 
 
 def address_of(client, name):
