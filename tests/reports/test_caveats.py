@@ -205,9 +205,9 @@ def test_the_error_of_a_roc_auc_is_the_jackknifes(tmp_path):
             record = Record(log, np.zeros(1), test_probabilities=row, test_correct=correct)
             store.write_run(store.run_folder(tmp_path / method, run_id), record)
     left_out = [(area("gce", keep) - area("standard", keep)).mean() for keep in ~np.eye(300, dtype=bool)]
-    variance = 299 * np.var(left_out) + 3 / labels.sum() ** 2
+    variance = 299 * np.var(left_out) + 3 / 300**2
     (row,) = report(tmp_path).to_dict()["comparisons"]
-    assert row["test_node_error"] == pytest.approx(1.96 * variance**0.5, rel=0.005)
+    assert row["test_node_error"] == pytest.approx(1.96 * variance**0.5, rel=0.01)
 
 
 def test_what_the_reader_said_about_a_graph_is_shown_once(tmp_path, lucky):

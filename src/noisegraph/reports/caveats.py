@@ -51,9 +51,10 @@ def of_split(analysis: Analysis, group: Group) -> list[str]:
 
 
 def across_groups(analysis: Analysis) -> list[str]:
-    sentences, total = [], len(analysis.groups)
-    if fixed := sum(bool(group.one_split) for group in analysis.groups):
-        where = "each setting" if fixed == total else f"{fixed} of the {total} settings"
+    sentences, scored = [], [group for group in analysis.groups if group.ranked]
+    if fixed := sum(bool(group.one_split) for group in scored):
+        where = "each setting" if fixed == len(scored) else f"{fixed} of the {len(scored)} settings"
+        where += " with results" * (len(scored) < len(analysis.groups))
         sentences.append(f"In {where}, all runs share their test nodes, so a verdict there holds for one split only.")
     if lucky := sum(len(node_errors.may_be_luck(analysis, group)) for group in analysis.groups):
         sentences.append(f"The sampling error of the test nodes could explain {lucky} of the wins and losses.")

@@ -76,11 +76,12 @@ def _measure(analysis: Analysis, group: Group) -> NodeErrors:
     scores, differences, bounds = {}, {}, {}
     for entry in group.ranked:
         if own := parts(entry, frozenset(entry.scores)):
-            scores[entry] = half_width(own[0] @ own[0], own[1])
+            scores[entry] = half_width(np.square(own[0]).sum(), own[1])
         if one := analysis.comparisons.get(entry):
             shared = frozenset(entry.scores.keys() & one.baseline.scores.keys())
             if (own := parts(entry, shared)) and (other := parts(one.baseline, shared)):
-                differences[entry] = half_width(np.square(own[0] - other[0]).sum(), own[1])
+                # One node of a rare class can move a ROC-AUC far, but it mostly moves both methods' alike.
+                differences[entry] = half_width(np.square(own[0] - other[0]).sum(), 1 / len(own[0]))
     if group.metric == "accuracy" and (count := group.test_nodes or splits.least_count(group.complete)):
         # The error is greatest if all runs were right on the same nodes.
         means = {entry: entry.mean or 0 for entry in group.ranked if entry not in scores}
@@ -131,4 +132,4 @@ def _parts_of_area(probabilities: np.ndarray, positive: np.ndarray, area: float)
 def _stored(run: StoredRun, key: str, read: Callable[[Path], np.ndarray | None], count: int) -> np.ndarray | None:
     """A value for each test node. A study's runs have no folder, so their header holds it."""
     values = run.header[key] if key in run.header else read(run.folder)
-    return values if np.shape(values) == (count,) else None
+    return values if values is not None and values.shape == (count,) else None
