@@ -51,7 +51,7 @@ def _is_measurement(filled: _Crossed) -> bool:
     values, classes, counts = filled
     by_count = np.lexsort((-counts, values))
     commonest = classes[by_count[np.unique(values[by_count], return_index=True)[1]]]
-    return len(commonest) > _CODES_PER_CLASS * (np.count_nonzero(np.diff(commonest)) + 1)
+    return len(commonest) > _CODES_PER_CLASS * int(np.count_nonzero(np.diff(commonest)) + 1)
 
 
 def _errors(crossed: _Crossed, measured: bool) -> float:

@@ -48,7 +48,7 @@ def _cleared(column: Column, labels: Labels) -> Column:
     if (block := column.block) is None:
         return column
     leaks = leaking(block, labels, column.terms, column.kind)
-    kept = np.flatnonzero(~leaks)
+    kept = np.flatnonzero(~leaks).tolist()
     rest = block[:, kept] if leaks.any() else block
     if not len(kept) or _is_a_copied_category(rest, [column.terms[i] for i in kept] if column.terms else [], labels):
         return _copy(column)
