@@ -112,9 +112,9 @@ def test_random_labels_flag_nothing(count, shares, width):
 
 
 def test_useless_features_do_not_let_a_label_vouch_for_itself():
-    data = load(DatasetConfig(name="csbm", num_nodes=300, num_classes=3, avg_degree=10, homophily=0.9))
+    data = load(DatasetConfig(name="csbm", num_nodes=1000, num_classes=3, avg_degree=10, homophily=0.9))
     labels = swapped(data, "uniform", 0.1)
-    result = noisegraph.audit(fields(data, labels) | {"x": np.ones((300, 1))})
+    result = noisegraph.audit(fields(data, labels) | {"x": np.ones((1000, 1))})
     assert result.summary["estimated_noise_rate"] == pytest.approx((labels != data.labels).mean(), abs=0.03)
 
 
