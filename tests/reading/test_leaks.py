@@ -58,6 +58,7 @@ WHOLE = {
     "list of a number": lambda c, i: [7 * c],
     "vector in text": lambda c, i: str([int(c == k) for k in range(4)]),
     "vector": lambda c, i: np.eye(4)[c],
+    "vector with a spare place": lambda c, i: np.eye(5)[c],
     "smoothed vector": lambda c, i: np.eye(4)[c] * 0.9 + 0.025,
     "embedding of the class": lambda c, i: NOISE[c],
     "code": lambda c, i: [40, 7, 0, 19][c],
@@ -111,8 +112,13 @@ def test_tags_that_name_a_second_class():
 
 
 @flawed
-def test_class_names_of_several_words(codes):
-    names = np.array(["Rule Learning", "Machine Learning", "Computer Vision", "Théorie", ""])
+@pytest.mark.parametrize(
+    "classes",
+    [["Rule Learning", "Machine Learning", "Computer Vision", "Théorie"], ["体育", "科学", "文学", "Спорт"]],
+    ids=["latin", "other scripts"],
+)
+def test_class_names_of_several_words(classes, codes):
+    names = np.array([*classes, ""])
     graph = read(section=names[Y], extra=[f"Paper {i // 2} on {names[c]}" for i, c in enumerate(codes)])
     honest = read(extra=[f"Paper {i // 2} on" for i in range(N)])
     assert np.array_equal(dense(graph.features), dense(honest.features))
@@ -221,6 +227,17 @@ def test_arrays_for_a_sweep(form):
     leaky = from_memory(data | {"x": form(np.column_stack([WORDS, Y]))}, DatasetConfig())
     assert leaky.digest == expected
     assert "the numbers at 60 " in leaky.notices[0]
+
+
+def test_a_graph_that_an_earlier_reader_cached_is_read_again(tmp_path, monkeypatch):
+    EDGES.to_csv(tmp_path / "edges.csv", index=False)
+    NODES.assign(tags=[f"['{name}']" for name in CLASSES[Y]]).to_csv(tmp_path / "nodes.csv", index=False)
+    config = DatasetConfig(edges=str(tmp_path / "edges.csv"), nodes=str(tmp_path / "nodes.csv"), label="section")
+    with monkeypatch.context() as earlier:
+        earlier.setattr("noisegraph.datasets.cache.VERSION", 4)
+        earlier.setattr("noisegraph.reading.graph.without_leaks", lambda columns, *_: columns)
+        assert load(config).features.shape[1] == 5
+    assert load(config).features.shape[1] == 1
 
 
 def test_random_labels_cannot_be_learnt():

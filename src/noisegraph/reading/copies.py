@@ -4,11 +4,13 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from string import ascii_lowercase, digits
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from noisegraph.reading.encoders import IDEOGRAPH, LETTER
 from noisegraph.reading.labels import Labels
 
 COPY_ERRORS, NEAR_COPY_ERRORS = 0.1, 0.2
@@ -112,12 +114,11 @@ def classes_named(names: Sequence[str], labels: Labels) -> csr_array:
 
 def without_classes(names: Sequence[str], labels: Labels) -> list[str]:
     """Each name less the words of all classes. As in a text, a lone letter or digit is no word."""
-    taken = {word for name in labels.code_of for word in _words(name)}
-    return [" ".join(word for word in _words(name) if len(word) > 1 and word not in taken) for name in names]
+    taken = {word for name in labels.code_of for word in _words(name)} | set(ascii_lowercase + digits)
+    return [" ".join(word for word in _words(name) if word not in taken) for name in names]
 
 
 def _words(name: str) -> list[str]:
     """A number with a sign or a decimal point is one word, so that 2.5 does not name the class 2."""
-    return re.findall(
-        r"^-[\d.]+$|\d+\.\d+|(?:[^\W_]|[\u0300-\u036f\u0900-\u0e7f])+", unicodedata.normalize("NFKD", name.casefold())
-    )
+    plain = unicodedata.normalize("NFKD", name.casefold()).replace("_", " ")
+    return re.findall(rf"^-[\d.]+$|\d+\.\d+|[{IDEOGRAPH}]|{LETTER}+", plain)

@@ -15,8 +15,9 @@ Block: TypeAlias = np.ndarray | csr_array | csc_array
 MOST_TERMS = 50_000
 """Of one column's words, items or categories, the commonest are kept."""
 
-_IDEOGRAPH = "\u3040-\u9fff"  # Chinese and Japanese put no spaces between words, so each character counts as one.
-_WORD = f"[{_IDEOGRAPH}]|(?:[^\\W{_IDEOGRAPH}]|[\u0300-\u036f\u0900-\u0e7f]){{2,}}"
+IDEOGRAPH = "\u3040-\u9fff"  # Chinese and Japanese put no spaces between words, so each character counts as one.
+LETTER = f"(?:[^\\W{IDEOGRAPH}]|[\u0300-\u036f\u0900-\u0e7f])"
+_WORD = f"[{IDEOGRAPH}]|{LETTER}{{2,}}"
 _STRUCTURE_RANK = 32
 
 

@@ -50,7 +50,8 @@ def _cleared(column: Column, labels: Labels) -> Column:
     leaks = leaking(block, labels, column.terms, column.kind)
     kept = np.flatnonzero(~leaks).tolist()
     rest = block[:, kept] if leaks.any() else block
-    if not len(kept) or _is_a_copied_category(rest, [column.terms[i] for i in kept] if column.terms else [], labels):
+    terms = [column.terms[i] for i in kept] if column.terms else []
+    if (leaks.any() and not abs(rest).sum()) or _is_a_copied_category(rest, terms, labels):
         return _copy(column)
     if not leaks.any():
         return column
@@ -58,7 +59,7 @@ def _cleared(column: Column, labels: Labels) -> Column:
     what = cells.quoted([column.terms[i] for i in found] if column.terms else found, 8)
     what = what if column.terms else "the numbers at " + what.replace("'", "") + " (counting from 0)"
     notice = f"in '{column.name}', the label is given away by {what}. That part is left out of the features."
-    return replace(column, block=rest, detail=f"without {what}, as a copy of the label", notice=notice)
+    return replace(column, block=rest, terms=terms, detail=f"without {what}, as a copy of the label", notice=notice)
 
 
 def _is_a_copied_category(block: encoders.Block, names: Sequence[str], labels: Labels) -> bool:
