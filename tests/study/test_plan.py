@@ -117,8 +117,8 @@ def test_commit_ids_and_decimals_stay_as_typed(tmp_path, commit):
 follows: [{commit}]
 arms:
   - name: a
-    runs: 1-2
-    command: {{args: [echo, acc, 70.320], key: acc, env: {{REV: {commit}, ON: yes, S: {{seed}}}}}}
+    runs: 1-30
+    command: {{args: [echo, acc, 70.349], key: acc, env: {{REV: {commit}, ON: yes, S: {{seed}}}}}}
 claims:
   - {{id: c, text: 1.10, matches: {{arm: a, value: 70.30%}}, source: {{citation: x, commit: {commit}}}}}
 """
@@ -138,7 +138,7 @@ def test_a_quotation_is_checked_against_the_text(tmp_path):
 
     with pytest.raises(InputError, match=r"is not in paper\.txt"):
         sealed(tmp_path, plan("classifier reaches 70.4"))
-    assert "the quotation of c was found" in study.report(sealed(tmp_path, plan("classifier reaches 70.3"))).text()
+    assert "the quotation of c is in a text" in study.report(sealed(tmp_path, plan("classifier reaches 70.3"))).text()
 
 
 def test_sealing_fills_in_defaults_trains_nothing_and_replaces_nothing(tmp_path, monkeypatch):

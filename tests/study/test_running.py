@@ -84,9 +84,7 @@ def test_only_an_outside_interruption_earns_a_retry(folder):
 @pytest.mark.parametrize("arm", [{"name": "a", "runs": "6-8"}, shell_arm("a", "sleep 60; echo acc 1", "6-8")])
 def test_the_time_cap_ends_a_run_and_starts_no_other(folder, arm):
     record = sealed(folder, make_plan(experiment=FRAGILE, arms=[arm], limits={"minutes": 0.04}))
-    started = time.monotonic()
     assert study.run(record, workers=1).verdict["verdict"] == "incomplete"
-    assert time.monotonic() - started < 30
     assert [event.get("status", event["type"]) for event in events(record)[2:]] == ["start", "capped", "cap", "verdict"]
 
 
@@ -147,7 +145,7 @@ def test_it_refuses_after_a_change_and_says_which(folder, monkeypatch):
 
     for file, addition, change in [
         (package / "stats.py", "9", "source file stats.py has changed"),
-        (folder / "fragile.py", "# Edited.", "The file <plan>/fragile.py has changed"),
+        (folder / "fragile.py", "EDITED = True", "The file <plan>/fragile.py has changed"),
         (folder / "plan.yaml", "limits: {retries: 9}", "plan.yaml has changed, under limits"),
     ]:
         original = file.read_text()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from noisegraph.reports.tables import counted
-from noisegraph.study import evidence
+from noisegraph.study import evidence, one_split
 from noisegraph.study.ledger import Event
 from noisegraph.study.verdict import Results
 from noisegraph.study.wording import spans, text
@@ -15,6 +15,7 @@ _SCORES_AT_MOST = 10
 def sentences(results: Results) -> list[str]:
     """Each is one line without control characters, so that an author's text cannot write over a terminal."""
     found = [*_material_deviations(results), *_abandoned_attempts(results)]
+    found += one_split.sentences(results) if results.log.verdict else []
     return ["".join(letter if letter.isprintable() else " " for letter in " ".join(one.split())) for one in found]
 
 
@@ -65,7 +66,7 @@ def _score_reached(results: Results, end: Event) -> Iterator[str]:
         printed = evidence.stated_values(log.read(files["output"]).decode(errors="replace"), cell.command.key)
         scores = [value * cell.command.scale for value in printed[-1:]]
     elif "run" in files:
-        test = evidence.answers(log.read(plan.labels[cell.labels][end["run"]]))
+        test = results.answers(end["cell"], end["run"])
         scores = [evidence.score(evidence.unpack(log.read(files["run"])), test, cell.metric)]
     final = results.scores[end["cell"]].get(end["run"])
     counts = "has no score" if final is None else f"counts as {final:.2f}"

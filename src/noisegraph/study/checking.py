@@ -5,7 +5,7 @@ import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 from pydantic import ValidationError
@@ -110,13 +110,12 @@ def agree(one: Any, other: Any) -> bool:
 
 def _check_scores(results: Results) -> int:
     log, plan = results.log, results.plan
-    answers = lru_cache(64)(lambda digest: evidence.answers(log.read(digest)))
 
     def derived(end: Event) -> float | None:
         cell = plan.cells[end["cell"]]
         if not cell.command:
             run = evidence.unpack(log.read(end["files"]["run"]))
-            return evidence.score(run, answers(plan.labels[cell.labels][end["run"]]), cell.metric)
+            return evidence.score(run, results.answers(end["cell"], end["run"]), cell.metric)
         try:
             return evidence.command_score(cell.command, end["exit_code"], log.read(end["files"]["output"]).decode())
         except evidence.InvalidRunError:

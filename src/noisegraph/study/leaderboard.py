@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from noisegraph.reports import cells
 from noisegraph.reports.analysis import Analysis
@@ -36,8 +37,24 @@ def _cells(results: Results, name: str) -> list[cells.Cell]:
     cell, scores = results.plan.cells[name], results.scores[name]
     folder = Path(cell.arm, "runs")  # Arms with equal settings are told apart by the parent's name.
     header = {"config": cell.config, "generator": {"data": results.plan.pins["data"][cell.data]}}
-    # Whatever kept a planned run from its score, the cell gets no mean.
-    runs = {run: StoredRun(folder, "failed", header) for run in results.planned[name]}
-    for run, score in scores.items():
-        runs[run] = StoredRun(folder, "complete", header | {"final_result": {"test_cls": {cell.metric: score / 100}}})
-    return cells.split_cell(cell.config or {}, runs, folder)
+    runs = {}
+    for run in results.planned[name]:
+        if run in scores:
+            runs[run] = StoredRun(folder, "complete", header | _outcome(results, name, run))
+        else:
+            failed = results.log.settled.get((name, run), {}).get("status") in ("failed", "interrupted")
+            runs[run] = StoredRun(folder, "failed" if failed else "missing", header)
+    return [
+        replace(one, planned=True, needs_every_run=True) for one in cells.split_cell(cell.config or {}, runs, folder)
+    ]
+
+
+def _outcome(results: Results, name: str, run: int) -> dict[str, Any]:
+    """A scored run, in the form of an ordinary run's log."""
+    cell, correct = results.plan.cells[name], results.correct(name, run)
+    return {
+        "run_id": run,
+        "final_result": {"test_cls": {"accuracy": float(correct.mean()), cell.metric: results.scores[name][run] / 100}},
+        "test_nodes": {"count": len(correct), "digest": results.plan.labels[cell.labels][run]},
+        "test_correct": correct,
+    }

@@ -4,7 +4,7 @@ import json
 import os
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -83,22 +83,18 @@ def existing(record: PathLike) -> Path:
 @contextmanager
 def appending(record: PathLike) -> Iterator[Ledger]:
     """Open an intact record for this process alone, clearing away what a crash left half written."""
-    from filelock import FileLock, Timeout
+    from noisegraph.processes.locks import locked
 
     root = existing(record)
     if not root.is_dir():
         raise InputError(f"{root} is a zip file, to which nothing can be added. Unpack it first.")
     verifier.require((root / LOG).is_file(), f"{LOG} is missing from {root}")
-    try:
-        lock = FileLock(root / _LOCK).acquire(_LOCK_WAIT)
-    except Timeout:
-        raise InputError(f"Another process is writing to {root}. Wait for it to finish.") from None
-    with lock:
+    with ExitStack() as stack:
         try:
-            yield _recovered(root)
-        finally:
-            with suppress(OSError):
-                (root / _LOCK).unlink()
+            stack.enter_context(locked(root / _LOCK, _LOCK_WAIT))
+        except TimeoutError:
+            raise InputError(f"Another process is writing to {root}. Wait for it to finish.") from None
+        yield _recovered(root)
 
 
 def _recovered(root: Path) -> Ledger:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from noisegraph.records import digest, result_settings
+from noisegraph.reports.cells import grouped
 from noisegraph.reports.groups import spell
 from noisegraph.reports.tables import capitalised, counted
 from noisegraph.study import cautions, scores, wording
@@ -140,7 +141,9 @@ def _provenance(results: Results) -> Iterator[Block]:
             "Limits": f"{limit.capitalize()}; retries of a run that is cut off: {plan.limits.retries}",
         }
     )
-    digests = {name: value for kind in ("data", "plugins", "files") for name, value in pins[kind].items()}
+    pinned = [pins["data"], pins.get("plugins", {}), *(cell.plugins for cell in plan.ordered.values()), pins["files"]]
+    by_name = grouped(dict.fromkeys(item for part in pinned for item in part.items()), lambda item: item[0])
+    digests = {name: ", ".join(value for _, value in items) for name, items in by_name.items()}
     yield Panel("fold", [Facts(digests)], "Digests of data, plug-ins and files")
     yield Panel("fold", list(_settings(results)), "Settings")
 

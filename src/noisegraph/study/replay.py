@@ -2,18 +2,23 @@
 
 import logging
 import random
+from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
+
 from noisegraph.errors import InputError
 from noisegraph.executors import make_executor
+from noisegraph.executors.jobs import dataset_of
+from noisegraph.run import Job
 from noisegraph.study import evidence, origin, pins
 from noisegraph.study.attempts import Attempt, Start, train
 from noisegraph.study.checking import agree
 from noisegraph.study.commands import run_commands
-from noisegraph.study.setting import prepare
+from noisegraph.study.setting import Setting, answers_of, prepare
 from noisegraph.study.verdict import Results
-from noisegraph.study.verifier import LOG, BrokenRecordError
+from noisegraph.study.verifier import LOG, BrokenRecordError, require
 
 log = logging.getLogger(__name__)
 
@@ -27,19 +32,56 @@ def replay_runs(results: Results, count: int, base: Path | None, allow_code: boo
     home = origin.recall(record)
     # Every cell is prepared, so that whether the replay is refused does not depend on the draw.
     setting = prepare(plan, {start.cell for start in scored}, base or (Path(home.base) if home else None), allow_code)
-    if changes := pins.changes(plan.pins, pins.environment()):
+    changes = pins.changed_environment(plan)
+    if record.format == 1 and plan.pins["plugins"]:
+        changes.append("A record of format 1 cannot tell whether all that its plug-ins use is unchanged.")
+    if changes:
         log.warning("A replay can differ honestly, as this is not what was sealed.\n%s", "\n".join(changes))
 
-    chosen = sorted(random.SystemRandom().sample(scored, min(count, len(scored))))
+    revised = {name: parts for name in setting.specs if (parts := _revised_parts(setting, name))}
+    comparable = [start for start in scored if start.cell not in revised]
+    pool = comparable or scored  # A new revision need not change every run.
+    chosen = sorted(random.SystemRandom().sample(pool, min(count, len(pool))))
     trained = [start for start in chosen if start.cell in setting.specs]
+    for start in trained:
+        _check_labels(results, setting, start)
     commands = [start for start in chosen if start.cell not in setting.specs]
     with make_executor(threads=plan.threads) as executor:
         for attempt in chain(train(setting, record, trained, executor), run_commands(setting, commands, 1)):
             end = record.settled[attempt.start.cell, attempt.start.run]
             stored = record.read(end["files"]["run"]) if "run" in end["files"] else None
             if difference := _difference(attempt, end["score"], stored):
-                raise BrokenRecordError(f"{LOG}, event {end['n']}: run {end['run']} of {end['cell']} {difference}")
-    return f"Runs picked at random and done again, all with the same result: {len(chosen):,}."
+                problem = f"run {end['run']} of {end['cell']} {difference}"
+                if (name := end["cell"]) in revised:
+                    raise InputError(f"The record cannot be replayed here: {problem}. {_why_revised(revised[name])}")
+                raise BrokenRecordError(f"{LOG}, event {end['n']}: {problem}")
+    agreed = f"Runs picked at random from {len(pool):,} and done again, all with the same result: {len(chosen):,}."
+    if left_out := len(scored) - len(pool):
+        return f"{agreed} Runs left out of the draw: {left_out:,}. {_why_revised(chain(*revised.values()))}"
+    return agreed
+
+
+def _revised_parts(setting: Setting, name: str) -> list[str]:
+    """The parts of noisegraph that a cell uses, and whose results have changed since the seal."""
+    then = setting.plan.cells[name].revisions
+    return [part for part, revision in setting.generators[name]["revisions"].items() if then.get(part, 1) != revision]
+
+
+def _why_revised(parts: Iterable[str]) -> str:
+    return (
+        f"Since the seal, noisegraph has changed the results of: {', '.join(sorted(set(parts)))}. "
+        "Runs that use any of these need the release that sealed them for a replay."
+    )
+
+
+def _check_labels(results: Results, setting: Setting, start: Start) -> None:
+    """True predictions would give a false score with false labels."""
+    name, run, _ = start
+    spec = setting.specs[name]
+    true = answers_of(dataset_of(Job(spec, run, setting.generators[name])), spec, run)
+    stored = results.answers(name, run)
+    same = np.array_equal(true.nodes, stored.nodes) and np.array_equal(true.labels, stored.labels)
+    require(same, f"{LOG}, event 1: the test nodes and labels of run {run} of {name} are not those of its data")
 
 
 def _difference(attempt: Attempt, score: float, stored: bytes | None) -> str:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from noisegraph.api import check_counts
+from noisegraph.errors import InputError
 from noisegraph.executors import Executor, dataset_for, make_executor
 from noisegraph.executors.capacity import usable_cores
 from noisegraph.files import PathLike, user_path, write_atomically
@@ -27,7 +28,7 @@ from noisegraph.study.reporting import renewing_pages
 from noisegraph.study.setting import Setting, prepare, refuse_changes
 from noisegraph.study.signals import Stop, stoppable
 from noisegraph.study.verdict import Results
-from noisegraph.study.verifier import VERDICT, sha256
+from noisegraph.study.verifier import FORMAT, VERDICT, sha256
 from noisegraph.sweep import check_machine
 
 log = logging.getLogger(__name__)
@@ -72,7 +73,12 @@ def run(
 
 def _unchanged_setting(ledger: Ledger, base: Path | None, allow_code: bool) -> Setting:
     plan, home = sealed_plan(ledger.log), origin.recall(ledger.log)
-    refuse_changes(pins.changes(plan.pins, pins.environment()) + (home.edits() if home and not base else []))
+    if ledger.log.format != FORMAT:  # Its own verify.py could not read what this release writes.
+        raise InputError(
+            "The record was sealed by an earlier release of noisegraph, whose code it pins. "
+            "Finish it with that release, or seal the plan again as a new record."
+        )
+    refuse_changes(pins.changed_environment(plan) + (home.edits() if home and not base else []))
     return prepare(plan, plan.cells, base or (Path(home.base) if home else None), allow_code or home is not None)
 
 

@@ -9,7 +9,7 @@ from noisegraph.reports import figures, findings, tables
 from noisegraph.reports.analysis import Analysis
 from noisegraph.reports.shell import Figure, slug
 from noisegraph.reports.tables import UNDEFINED, Row, Table, capitalised, counted, fixed, full_name
-from noisegraph.study import evidence, leaderboard, wording
+from noisegraph.study import leaderboard, wording
 from noisegraph.study.blocks import Block, Drawing, Panel, Points, Text
 from noisegraph.study.verdict import Results
 
@@ -66,9 +66,8 @@ def diagnostics(results: Results) -> Iterator[Block]:
 
 
 def epochs(results: Results, name: str, run: int) -> int | None:
-    end = results.log.settled.get((name, run), {})
-    stored = end.get("files", {}).get("run")
-    return evidence.unpack(results.log.read(stored))["stopped_at_epoch"] + 1 if stored else None
+    trained = results.plan.cells[name].config and run in results.scores[name]
+    return results.stored(name, run)["stopped_at_epoch"] + 1 if trained else None
 
 
 def _arm_table(results: Results, names: Sequence[str]) -> Table:
@@ -185,6 +184,7 @@ def _board(analysis: Analysis) -> Iterator[Block]:
         yield Text("h3", group.title)
         yield Points([sentence.striptags() for sentence in findings.of_group(analysis, group)])
         yield tables.leaderboard(analysis, group, planning=False)
-        yield Text("caption", "Mean ± sample deviation. Bold rows cannot be told from the best. Δ is paired.")
+        key = f"Mean ± sample deviation. Bold rows {tables.BEST_KEY}. Δ is paired."
+        yield Text("caption", f"{key} {tables.leaderboard_key(analysis, group)}".rstrip())
         if shown:
             yield Panel("fold", [Panel("pair", shown)], "Figures")

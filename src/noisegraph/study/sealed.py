@@ -55,7 +55,8 @@ class Command(Part):
     scale: float = Field(1, gt=0, description="Turns the value into percentage points: 100 for a fraction.")
     folder: str = Field(".", description="The working folder, relative to the plan.")
     env: dict[str, Word] = Field({}, description="Environment variables to add.")
-    pin: Annotated[list[str], Listed] = Field([], description="Files or patterns, besides those that `args` names.")
+    pin: Annotated[list[str], Listed] = Field([], description="Files or patterns, besides its source files.")
+    unpin: Annotated[list[str], Listed] = Field([], description="Source files or patterns that may change.")
     parallel: bool = Field(False, description="Several runs may share the folder at once.")
 
 
@@ -74,6 +75,8 @@ class Cell(Part):
         runs: Its run ids, or with `only` those from which they are picked.
         data: The key of its data among the plan's pins.
         labels: The key of its test labels among the plan's.
+        plugins: The digests of its plug-ins and of the files that they read. Format 1 has them among the plan's pins.
+        revisions: Those of the parts of noisegraph that it uses. In format 1, all are 1.
     """
 
     arm: str
@@ -85,6 +88,8 @@ class Cell(Part):
     config: dict[str, Any] | None = None
     data: str = ""
     labels: str = ""
+    plugins: dict[str, str] = Field({})
+    revisions: dict[str, int] = Field({})
     command: Command | None = None
 
 
@@ -113,7 +118,8 @@ class Sealed(Part):
         deviations: Whether each is material.
         texts: The digest of each free text, by its place in the plan.
         labels: For each way of splitting the data, the digest of the test labels by run id.
-        pins: What must stay the same while the study runs: code, files, plugins, data, libraries and hardware.
+        pins: What must stay the same while the study runs: code, files, data, libraries and hardware.
+        meanings: For each Python file among the pins, the digest of its meaning by that of its bytes.
         git: The commit and dirty flag of noisegraph's source, if it is a checkout.
     """
 
@@ -127,6 +133,7 @@ class Sealed(Part):
     texts: dict[str, str]
     labels: dict[str, dict[int, str]]
     pins: dict[str, dict[str, str]]
+    meanings: dict[str, str] = Field({})
     git: dict[str, Any] | None
 
     @property

@@ -1,6 +1,6 @@
 """Sealing a plan: fix everything that a result depends on, and train nothing."""
 
-import glob
+import logging
 import os
 import shutil
 from collections.abc import Mapping, Sequence
@@ -10,20 +10,22 @@ from typing import Any
 
 from noisegraph.api import output_folder
 from noisegraph.config import Spec
-from noisegraph.datasets import Dataset, make_split
+from noisegraph.datasets import Dataset
 from noisegraph.errors import InputError
 from noisegraph.executors import dataset_for
 from noisegraph.files import PathLike, user_path
-from noisegraph.problem import run_seed
 from noisegraph.provenance import generator
 from noisegraph.records import digest, headline_metric, result_settings
-from noisegraph.study import arms, evidence, origin, pins, verifier
+from noisegraph.reports.tables import counted
+from noisegraph.study import arms, evidence, origin, pins, sources, verifier
 from noisegraph.study.ledger import Ledger
 from noisegraph.study.plan import Written, read_plan
 from noisegraph.study.privacy import portable, without_home
 from noisegraph.study.sealed import Cell, Command, Sealed
-from noisegraph.study.setting import map_texts
+from noisegraph.study.setting import answers_of, map_texts
 from noisegraph.sweep import warn_about
+
+log = logging.getLogger(__name__)
 
 # A study says itself which runs to do, always trains them, and keeps no model.
 _FIXED_OPTIONS: dict[str, Any] = {"num_runs": 1, "force": False, "eval_only": False, "save_checkpoint": False}
@@ -84,7 +86,8 @@ def _sealed(written: Written, ledger: Ledger) -> Sealed:
         deviations=[deviation.material for deviation in plan.deviations],
         texts=ledger.put_texts({place: without_home(text) for place, text in plan.texts().items()}),
         labels=pinner.labels,
-        pins=pins.environment() | pinner.pins,
+        pins=pins.environment() | {"files": pins.digests(pinner.files), "data": pinner.data},
+        meanings=pins.meanings([*pins.own_code().values(), *pinner.files.values()]),
         git=pins.git_state(pins.PACKAGE, untracked=True),
     )
 
@@ -95,7 +98,8 @@ class _Pinner:
 
     written: Written
     ledger: Ledger
-    pins: dict[str, dict[str, str]] = field(default_factory=lambda: {"files": {}, "plugins": {}, "data": {}})
+    files: dict[str, Path] = field(default_factory=dict)
+    data: dict[str, str] = field(default_factory=dict)
     labels: dict[str, dict[int, str]] = field(default_factory=dict)
     _datasets: dict[str, Dataset] = field(default_factory=dict)
     _splits: dict[str, str] = field(default_factory=dict)
@@ -116,9 +120,8 @@ class _Pinner:
         if (data := _data_key(spec)) not in self._datasets:
             self._datasets[data] = dataset_for(spec)
         dataset = self._datasets[data]
-        self.pins["data"][data] = dataset.digest
-        self.pins["plugins"] |= generator(spec, dataset.digest)["plugins"]
-        self.pins["files"] |= pins.files(config["plugins"], base)
+        self.data[data] = dataset.digest
+        self.files |= pins.located(config["plugins"], base)
 
         metric = self.written.plan.analysis.metric or headline_metric(dataset.num_classes)
         if metric in evidence.RANKING_METRICS and dataset.num_classes != 2:
@@ -129,12 +132,13 @@ class _Pinner:
         labels = f"{data}, seed {spec.options.seed}"
         known = self.labels.setdefault(labels, {})
         known |= {run: self._test_labels(dataset, spec, run) for run in runs if run not in known}
-        return {"config": config, "data": data, "labels": labels, "metric": metric}
+        used = {key: value for key, value in generator(spec, dataset.digest).items() if key in ("plugins", "revisions")}
+        return {"config": config, "data": data, "labels": labels, "metric": metric, **used}
 
     def _test_labels(self, dataset: Dataset, spec: Spec, run: int) -> str:
-        nodes = make_split(dataset, spec.dataset, run_seed(spec, run)).test
+        nodes, labels, classes = answers_of(dataset, spec, run)
         if (key := dataset.digest + verifier.sha256(nodes.tobytes())) not in self._splits:
-            test = {"nodes": nodes.tolist(), "labels": dataset.labels[nodes].tolist(), "classes": dataset.num_classes}
+            test = {"nodes": nodes.tolist(), "labels": labels.tolist(), "classes": classes}
             self._splits[key] = self.ledger.put(evidence.pack(test))
         return self._splits[key]
 
@@ -149,16 +153,10 @@ class _Pinner:
                 f"The arm '{arm}' runs '{program}', which is not a program. No shell reads command.args, "
                 "so list each word apart, as in [python, train.py, --seed, '{seed}']."
             )
-        paths = [folder / argument for argument in command.args if os.path.isfile(folder / argument)]  # noqa: PTH113
-        for pattern in command.pin:
-            found = [folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True)]  # noqa: PTH207
-            found = [file for path in found for file in (path, *path.rglob("*")) if _is_source(file)]
-            if not found:
-                raise InputError(f"The arm '{arm}' pins '{pattern}', but {folder} holds no such file.")
-            paths += found
-        names = sorted({portable(os.path.normpath(path), base) for path in paths})
-        self.pins["files"] |= pins.files(names, base)
-        own = map_texts(command.model_dump(include={"args", "env"}), lambda text: portable(text, base))
+        names = sorted(portable(str(path), base) for path in sources.of_command(arm, command, folder))
+        self.files |= pins.located(names, base)
+        log.info("The arm '%s' pins %s.", arm, counted(len(names), "file"))
+        own = map_texts(command.model_dump(include={"args", "env", "unpin"}), lambda text: portable(text, base))
         return command.model_copy(update=own | {"folder": portable(str(folder), base), "pin": names})
 
 
@@ -167,8 +165,3 @@ def _data_key(spec: Spec) -> str:
     name, settings = spec.dataset.name, result_settings(spec.config)
     own = {key: value for key, value in settings.items() if key.startswith(("dataset.", f"{name}_params."))}
     return f"{name} ({digest([own, spec.content] if spec.content else own)[:8]})"
-
-
-def _is_source(path: Path) -> bool:
-    """Running a script or using git rewrites the others."""
-    return path.is_file() and not {"__pycache__", ".git"} & set(path.parts)

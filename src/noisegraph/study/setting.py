@@ -6,13 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from noisegraph.config import Spec, load_config
+from noisegraph.datasets import Dataset, make_split
 from noisegraph.errors import InputError
 from noisegraph.executors import dataset_for
+from noisegraph.problem import run_seed
 from noisegraph.provenance import generator
 from noisegraph.records import FILE_KEYS
-from noisegraph.study import pins
-from noisegraph.study.privacy import PLAN, restored
-from noisegraph.study.sealed import Sealed
+from noisegraph.study import pins, sources
+from noisegraph.study.evidence import Answers
+from noisegraph.study.privacy import PLAN, portable, restored
+from noisegraph.study.sealed import Cell, Sealed
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,17 @@ class Setting:
     generators: Mapping[str, Mapping[str, Any]]
 
     def changes(self, name: str) -> list[str]:
-        command = self.plan.cells[name].command
-        then = {name: self.plan.pins["files"].get(name, "") for name in (command.pin if command else [])}
-        return pins.changes({"files": then}, {"files": pins.files(then, self.base)})
+        """What a cell's runs would now read differently. Only a user's own files can change while a study runs."""
+        cell = self.plan.cells[name]
+        if cell.command:
+            return _changed_files(self.plan, cell, self.base)
+        if not cell.plugins:
+            return []
+        try:
+            now = generator(self.specs[name], self.generators[name]["data"])["plugins"]
+        except InputError as error:
+            return [str(error)]
+        return pins.changed_plugins(cell.plugins, now)
 
 
 def prepare(plan: Sealed, names: Iterable[str], base: Path | None, allow_code: bool) -> Setting:
@@ -42,17 +53,18 @@ def prepare(plan: Sealed, names: Iterable[str], base: Path | None, allow_code: b
         InputError: They run code that is not allowed, or their files, plug-ins or data have changed.
     """
     cells = {name: plan.cells[name] for name in names}
-    outside = {
-        name: cell.command.pin if cell.command else (cell.config or {})["plugins"] for name, cell in cells.items()
-    }
-    if not allow_code and (name := next((n for n in cells if cells[n].command or outside[n]), None)):
-        command = cells[name].command
-        what = f"the command {command.args}" if command else f"the plug-ins {outside[name]}"
-        raise InputError(f"The arm '{name}' runs {what}. If you trust the record, add --allow-code (allow_code=True).")
+    for name, cell in cells.items():
+        if not allow_code and (cell.command or (files := (cell.config or {})["plugins"])):
+            what = f"the command {cell.command.args}" if cell.command else f"the plug-ins {files}"
+            raise InputError(
+                f"The arm '{name}' runs {what}. If you trust the record, add --allow-code (allow_code=True)."
+            )
     folder = (base or Path()).resolve()
-    require_files(plan, {file for files in outside.values() for file in files}, folder)  # Before any is imported.
+    # This comes before any plug-in is imported.
+    if changes := [change for cell in cells.values() for change in _changed_files(plan, cell, folder)]:
+        refuse_changes([*changes, _where_paths_start(folder)])
 
-    specs, generators, now = {}, {}, dict[str, dict[str, str]](data={}, plugins={})
+    specs, generators, data = {}, {}, dict[str, str]()
     for name, cell in cells.items():
         if cell.config is None:
             continue
@@ -63,24 +75,39 @@ def prepare(plan: Sealed, names: Iterable[str], base: Path | None, allow_code: b
             missing = (f"The file {cell.config['dataset'][key]} is missing." for key in absent)
             refuse_changes([*missing, _where_paths_start(folder)])
         (specs[name],) = load_config(config)
-        if cell.data not in now["data"]:
-            now["data"][cell.data] = dataset_for(specs[name]).digest
-        generators[name] = generator(specs[name], now["data"][cell.data])
-        now["plugins"] |= generators[name]["plugins"]
-    then = {kind: {key: value for key, value in plan.pins[kind].items() if key in now[kind]} for kind in now}
-    refuse_changes(pins.changes(then, now))
+        if cell.data not in data:
+            data[cell.data] = dataset_for(specs[name]).digest
+        generators[name] = generator(specs[name], data[cell.data])
+        if "plugins" in plan.pins:  # Only format 1 has them there.
+            now = pins.plugins_of_format_1(specs[name].components())
+            changes += pins.changed_plugins({key: plan.pins["plugins"].get(key, "") for key in now}, now)
+        else:
+            changes += pins.changed_plugins(cell.plugins, generators[name]["plugins"])
+    refuse_changes(pins.changes({"data": {key: plan.pins["data"][key] for key in data}}, {"data": data}) + changes)
     return Setting(plan, folder, specs, generators)
 
 
-def require_files(plan: Sealed, names: Iterable[str], base: Path) -> None:
-    then = {name: plan.pins["files"].get(name, "") for name in names}
-    if changes := pins.changes({"files": then}, {"files": pins.files(then, base)}):
-        refuse_changes([*changes, _where_paths_start(base)])
+def answers_of(dataset: Dataset, spec: Spec, run: int) -> Answers:
+    nodes = make_split(dataset, spec.dataset, run_seed(spec, run)).test
+    return Answers(nodes, dataset.labels[nodes], dataset.num_classes)
+
+
+def _changed_files(plan: Sealed, cell: Cell, base: Path) -> list[str]:
+    files = pins.located(cell.command.pin if cell.command else (cell.config or {})["plugins"], base)
+    if command := cell.command:
+        folder = pins.located([command.folder], base)[command.folder]
+        new = sources.new_modules(files.values(), folder, [restored(pattern, base) for pattern in command.unpin])
+        files |= {portable(str(path), base): path for path in new if plan.meanings}  # Format 1 pins no folder.
+    return pins.changed_files(plan, files)
 
 
 def refuse_changes(changes: list[str]) -> None:
     if changes:
-        lines = ["This is not what was sealed.", *changes, "Restore it, or seal the plan again as a new record."]
+        lines = [
+            "This is not what was sealed.",
+            *dict.fromkeys(changes),
+            "Restore it, or seal the plan again as a new record.",
+        ]
         raise InputError("\n".join(lines))
 
 

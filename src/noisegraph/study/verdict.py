@@ -1,17 +1,21 @@
 """From the sealed plan and the logged scores to a verdict. All numbers are in percentage points."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
+import numpy as np
+
 from noisegraph import stats
+from noisegraph.study import evidence
 from noisegraph.study.sealed import Claim, Sealed
 from noisegraph.study.verifier import Log
 
 # Headline claims hold together or not at all, so the verdict is the first of these that any of them has.
 _WORST_FIRST = ("incomplete", "disjoint", "refuted", "inconclusive", "compatible", "supported")
+_COMMAND_STEP = 0.1  # We do not know a command's test nodes, so we assume a thousand.
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,22 @@ class Results:
                 scores[name][run] = event["score"]
         return scores
 
+    def answers(self, name: str, run: int) -> evidence.Answers:
+        """The test nodes and labels of a run that trains."""
+        return self._answers(self.plan.labels[self.plan.cells[name].labels][run])
+
+    def stored(self, name: str, run: int) -> dict[str, Any]:
+        """The evidence of a run that trained and has a score."""
+        return evidence.unpack(self.log.read(self.log.settled[name, run]["files"]["run"]))
+
+    def correct(self, name: str, run: int) -> np.ndarray:
+        """Whether such a run got each test node right."""
+        return np.array(self.stored(name, run)["predictions"]) == self.answers(name, run).labels
+
+    @cached_property
+    def _answers(self) -> Callable[[str], evidence.Answers]:
+        return lru_cache(64)(lambda digest: evidence.answers(self.log.read(digest)))
+
     def is_complete(self, name: str) -> bool:
         return len(self.scores[name]) == len(self.planned[name])
 
@@ -55,7 +75,8 @@ class Results:
     def intervals(self) -> dict[str, stats.Interval]:
         """Of the complete cells with at least two runs."""
         series = {n: list(s.values()) for n, s in self.scores.items() if self.is_complete(n) and len(s) > 1}
-        found = stats.intervals(list(series.values()), **self._options(self.plan.analysis.level))
+        steps = list(map(self._step, series))
+        found = stats.intervals(list(series.values()), step=steps, **self._options(self.plan.analysis.level))
         return dict(zip(series, found, strict=True))
 
     @property
@@ -119,9 +140,17 @@ class Results:
 
     def _beats(self, claim: Claim, other: Mapping[int, float]) -> Finding:
         differences = stats.paired_differences(self.scores[claim.cell], other)
-        interval, margin = stats.interval(differences, **self._options(self.beats_level)), float(claim.value)
+        step, margin = self._step(claim.cell), float(claim.value)
+        interval = stats.interval(differences, step=step, paired=step > 0, **self._options(self.beats_level))
         outcome = "supported" if interval.low > margin else "refuted" if interval.high < margin else "inconclusive"
         return Finding(claim, outcome, interval.mean, interval)
+
+    def _step(self, name: str) -> float:
+        """One test node's share of a score, by which equal scores may yet differ. Format 1 was sealed without it."""
+        if self.log.format == 1:
+            return 0.0
+        cell = self.plan.cells[name]
+        return _COMMAND_STEP if cell.command else 100 / len(self.answers(name, cell.runs[0]).nodes)
 
     def _options(self, level: float) -> dict[str, Any]:
         return {"level": level, "resamples": self.plan.analysis.resamples, "seed": self.plan.analysis.seed}
