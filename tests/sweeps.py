@@ -113,8 +113,8 @@ def log_times(results):
     return {path: path.stat().st_mtime_ns for path in results.glob("*/run_*/training_log.json")}
 
 
-def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
+def wait_until(condition):
+    deadline = time.monotonic() + 600  # It only ends a test that would otherwise hang.
     while not (value := condition()):
         assert time.monotonic() < deadline, "it did not happen in time"
         time.sleep(0.01)

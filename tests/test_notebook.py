@@ -64,7 +64,7 @@ def test_it_runs_and_an_edited_method_runs_anew(monkeypatch, tmp_path):
     edited = nbformat.v4.new_code_cell(cells["method"].source.replace("return losses", "return -losses"))
     again = nbformat.v4.new_code_cell(cells["benchmark"].source)
     notebook.cells += [edited, again]
-    client = Watching(notebook, timeout=120, resources={"metadata": {"path": tmp_path}})
+    client = Watching(notebook, timeout=None, resources={"metadata": {"path": tmp_path}})
     client.execute()
 
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]

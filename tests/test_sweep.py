@@ -57,22 +57,24 @@ def test_failures_are_isolated_stored_and_wait_for_retry(bench, caplog):
     config = bench.config("abcde", num_runs=1)
     for tag, mood in zip("abcd", ("raise", "nan", "die", "hang"), strict=True):
         bench.set_mood(tag, mood)
-    sweep = run_sweep(config, bench.results, timeout=3, workers=2)
+    run_sweep(bench.config("d", num_runs=1), bench.results, timeout=0.3)
+    (bench.folder / "attempts").unlink(missing_ok=True)  # It may have been ended before it left a note.
+    sweep = run_sweep(config, bench.results, workers=2)
     raised, diverged, died, hung = (json.loads((run.folder / store.FAILURE).read_text()) for run in sweep.failed)
     assert raised["reason"] == "RuntimeError: a bad day"
     assert "moody.py" in raised["traceback"]
     assert "finite" in diverged["reason"] or "nan" in diverged["reason"].lower()
     assert (died["interrupted"], died["timed_out"], hung["interrupted"], hung["timed_out"]) == (1, 0, 0, 1)
-    assert sorted(tag for tag, *_ in bench.attempts) == list("abcccde")
+    assert sorted(tag for tag, *_ in bench.attempts) == list("abccce")
     assert caplog.text.count("failed: ") == 4
     assert [aggregate(cell)["runs"] for cell in sweep.cells] == [["failed"]] * 4 + [["complete"]]
 
     for tag in "abcd":
         bench.set_mood(tag, "")
     assert len(run_sweep(config, bench.results).failed) == 4
-    assert len(bench.attempts) == 7
+    assert len(bench.attempts) == 6
     assert not run_sweep(config, bench.results, retry_failed=True).failed
-    assert len(bench.attempts) == 11
+    assert len(bench.attempts) == 10
     assert not list(bench.results.rglob(store.FAILURE))
 
 
@@ -159,11 +161,18 @@ def test_a_worker_is_replaced_after_a_cuda_error_and_after_no_other(bench):
 
 
 def test_closing_the_iterator_ends_the_runs_and_ticks_go_on_meanwhile(bench, monkeypatch):
-    bench.set_mood("a", "hang")
+    for tag in "ab":
+        bench.set_mood(tag, "hang")
     ticks = []
-    monkeypatch.setattr(progress, "ON_TICK", [lambda: ticks.append(1)])
+
+    def tick():
+        ticks.append(1)
+        if len(ticks) == 3:
+            bench.set_mood("b", "")
+
+    monkeypatch.setattr(progress, "ON_TICK", [tick])
     with make_executor(workers=2) as executor:
-        with closing(executor.map(jobs_of(bench.config("ab", seconds=0.8)))) as outcomes:
+        with closing(executor.map(jobs_of(bench.config("ab")))) as outcomes:
             next(outcomes)
             (pid,) = wait_until(lambda: [pid for tag, _, pid in bench.attempts if tag == "a"])
             assert running(pid)

@@ -117,7 +117,8 @@ def _brief(cell: Cell, run: StoredRun) -> StoredRun:
         return run
     scores = {part: run.result.get(part) for part in ("test_cls", "compute_info")}
     shared = {"config": cell.spec.config, "generator": cell.generator}
-    own = {key: run.header[key] for key in ("num_classes", "test_nodes", "threads", "device") if key in run.header}
+    kept = ("num_classes", "realised_noise_rate", "test_nodes", "threads", "device")
+    own = {key: run.header[key] for key in kept if key in run.header}
     if (libraries := run.header["generator"].get("libraries")) != cell.generator["libraries"]:
         own["generator"] = {**cell.generator, "libraries": libraries}
     return replace(run, header=shared | own | {"final_result": scores})
