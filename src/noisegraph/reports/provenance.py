@@ -28,7 +28,7 @@ def method_settings(cells: Sequence[Cell]) -> dict[str, dict[str, str]]:
 
 
 def versions(cells: Sequence[Cell]) -> dict[str, str]:
-    """The programs, libraries and devices of the complete runs, and the digests of their data and code."""
+    """The programs, libraries and devices of the complete runs, their revisions, and the digests of data and code."""
     facts = []
     for cell in cells:
         for run in cell.complete.values():
@@ -36,7 +36,10 @@ def versions(cells: Sequence[Cell]) -> dict[str, str]:
             facts.append({cell.source: generator.get("version", "unknown version"), **generator.get("libraries", {})})
         if cell.generator.get("data"):
             facts.append({f"digest of {cell.dataset}": cell.generator["data"][:12]})
-        if cell.code:
+        if revisions := cell.generator.get("revisions"):
+            facts.append({f"revision of {part}": revision for part, revision in revisions.items()})
+            facts.append({f"digest of {name}": code[:12] for name, code in cell.generator.get("plugins", {}).items()})
+        elif cell.code:
             facts.append({"digest of code": cell.code[:12]})
     devices = Counter(run.header.get("device", "unknown") for cell in cells for run in cell.complete.values())
     by_device = ", ".join(f"{device}: {count:,}" for device, count in devices.items())
