@@ -79,6 +79,7 @@ def test_a_claim_on_one_split_says_so_with_the_error_that_resampling_its_nodes_g
         assert float(re.search(r"±([\d.]+) points", sentence)[1]) == pytest.approx(expected, rel=0.2)
     board = study.report(tmp_path / "record").text("md").partition("## Leaderboard")[2]
     assert "same 200 test nodes, so this holds for one split only" in board
+    assert ("cannot remove, is ±" in board) == (metric != "f1")
 
 
 def test_a_claim_over_many_splits_has_no_such_caution(tmp_path):

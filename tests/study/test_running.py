@@ -38,7 +38,7 @@ class Fragile(Classifier, name="fragile"):
         if run == 5:
             next(self.net.parameters()).data.fill_(float("nan"))
         if run == 6:
-            time.sleep(60)
+            time.sleep(3600)
 """
 FRAGILE = TINY | {"plugins": ["fragile.py"], "training": {"method": "fragile", "epochs": 3}}
 
@@ -81,7 +81,7 @@ def test_only_an_outside_interruption_earns_a_retry(folder):
     assert bytes(folder) not in texts
 
 
-@pytest.mark.parametrize("arm", [{"name": "a", "runs": "6-8"}, shell_arm("a", "sleep 60; echo acc 1", "6-8")])
+@pytest.mark.parametrize("arm", [{"name": "a", "runs": "6-8"}, shell_arm("a", "sleep 3600; echo acc 1", "6-8")])
 def test_the_time_cap_ends_a_run_and_starts_no_other(folder, arm):
     record = sealed(folder, make_plan(experiment=FRAGILE, arms=[arm], limits={"minutes": 0.04}))
     assert study.run(record, workers=1).verdict["verdict"] == "incomplete"

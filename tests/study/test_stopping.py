@@ -16,7 +16,7 @@ from noisegraph.study import BrokenRecordError, ledger
 NO_RETRY = {"retries": 0}
 # Its first three attempts print a low score, ask the study to stop as Ctrl-C would, and wait.
 IMPATIENT = (
-    "echo >> calls; [ $(wc -l < calls) -gt 3 ] && echo acc 90 || { echo acc 40; kill -INT $PPID; exec sleep 60; }"
+    "echo >> calls; [ $(wc -l < calls) -gt 3 ] && echo acc 90 || { echo acc 40; kill -INT $PPID; exec sleep 3600; }"
 )
 WAITING = """
 import os, signal, time
@@ -29,7 +29,7 @@ class Waiting(Classifier, name="waiting"):
     def prepare(self):
         if not Path(__file__).with_name("go").exists():
             os.kill(int(os.environ["STUDY_PROCESS"]), signal.SIGINT)
-            time.sleep(60)
+            time.sleep(3600)
 """
 
 
@@ -81,7 +81,7 @@ def test_a_run_that_trains_is_stopped_likewise(tmp_path, monkeypatch):
 
 
 def test_stops_leave_the_retries_for_a_lost_process(tmp_path):
-    script = "echo >> calls; [ $(wc -l < calls) -gt 3 ] && kill -KILL $$; kill -INT $PPID; exec sleep 60"
+    script = "echo >> calls; [ $(wc -l < calls) -gt 3 ] && kill -KILL $$; kill -INT $PPID; exec sleep 3600"
     record = sealed(tmp_path, make_plan(arms=[shell_arm("a", script, "1")], limits={"retries": 1}))
     stop_three_times(record)
     assert study.run(record).verdict["verdict"] == "incomplete"

@@ -4,6 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from noisegraph.reports import cells
 from noisegraph.reports.analysis import Analysis
 from noisegraph.reports.groups import make_groups
@@ -52,9 +54,14 @@ def _cells(results: Results, name: str) -> list[cells.Cell]:
 def _outcome(results: Results, name: str, run: int) -> dict[str, Any]:
     """A scored run, in the form of an ordinary run's log."""
     cell, correct = results.plan.cells[name], results.correct(name, run)
-    return {
+    outcome = {
         "run_id": run,
         "final_result": {"test_cls": {"accuracy": float(correct.mean()), cell.metric: results.scores[name][run] / 100}},
         "test_nodes": {"count": len(correct), "digest": results.plan.labels[cell.labels][run]},
         "test_correct": correct,
     }
+    if cell.metric == "roc_auc":
+        # A report needs only the order of the probabilities and which lie above one half, and the record has both.
+        ranks, predictions = (np.array(results.stored(name, run)[key]) for key in ("ranks", "predictions"))
+        outcome["test_probabilities"] = 1.0 + ranks - ranks[predictions == 1].min(initial=len(ranks))
+    return outcome

@@ -49,7 +49,7 @@ def environment() -> dict[str, dict[str, str]]:
     libraries |= {name: version(name) for name in _LIBRARIES}
     gpus = ", ".join(torch.cuda.get_device_name(index) for index in range(gpu_count()))
     hardware = {"system": f"{platform.system()} {platform.machine()}", "CPU": _processor(), "GPU": gpus or "none"}
-    return {"code": digests(own_code()), "libraries": libraries, "hardware": hardware}
+    return {"libraries": libraries, "hardware": hardware, "code": digests(own_code())}  # The longest list comes last.
 
 
 def own_code() -> dict[str, Path]:
