@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
+from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
 
 _STEP_SETTINGS = (
     *("lr", "weight_decay", "eps", "amsgrad", "maximize", "decoupled_weight_decay"),
@@ -59,7 +60,16 @@ class Adam(torch.optim.Adam):
         for parameter in self.parameters:
             parameter.grad = None
 
-    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+    def step(self, *args: Any, **kwargs: Any) -> Any:
+        """PyTorch wraps each step for hooks and the profiler. On a small graph that is worth skipping without them."""
+        hooks = self._optimizer_step_pre_hooks or self._optimizer_step_post_hooks
+        watched = hooks or _global_optimizer_pre_hooks or _global_optimizer_post_hooks
+        step = self.profile_hook_step(Adam._step) if watched or torch.autograd._profiler_enabled() else Adam._step
+        return step(self, *args, **kwargs)
+
+    step.hooked = True  # type: ignore[attr-defined]
+
+    def _step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = None if closure is None else torch.enable_grad()(closure)()
         with torch.set_grad_enabled(self.defaults["differentiable"]):
             for group in self.param_groups:

@@ -20,15 +20,12 @@ class Stamp:
     """
 
     def __init__(self, tensor: Tensor) -> None:
-        self._tensor = tensor
-        self._then = self._now()
+        self._tensor, self._tracked = tensor, tensor.requires_grad
+        self._version = None if tensor.is_inference() else tensor._version
 
     def holds(self) -> bool:
-        return self._then == self._now()
-
-    def _now(self) -> tuple[int, bool]:
         tensor = self._tensor
-        return 0 if tensor.is_inference() else tensor._version, tensor.requires_grad
+        return tensor.requires_grad == self._tracked and (self._version is None or tensor._version == self._version)
 
 
 def transforming() -> bool:
@@ -67,4 +64,6 @@ def to_numpy(tensor: Tensor | np.ndarray) -> np.ndarray:
     """The values of ids or of a mask, also inside `torch.func`. On a CPU they share the tensor's memory."""
     if not isinstance(tensor, Tensor):
         return np.asarray(tensor)
+    if not transforming():
+        return tensor.numpy(force=True)
     return in_ordinary_mode(lambda: torch.func.debug_unwrap(tensor).numpy(force=True))

@@ -153,6 +153,17 @@ def test_an_edit_of_the_normalised_adjacency_reaches_no_later_pass(build, make_g
     assert_close(net(graph).logits, before)
 
 
+def test_a_module_with_a_train_method_of_its_own_is_told_the_mode(build):
+    class AlwaysOn(nn.Dropout):
+        def train(self, mode=True):
+            return super().train(True)
+
+    net = build({"name": "gcn"})
+    assert not any(part.training for part in net.eval().modules())
+    net.layers[0].dropout = AlwaysOn()
+    assert [part for part in net.eval().modules() if part.training] == [net.layers[0].dropout]
+
+
 def test_edges_edited_out_of_range_and_features_of_another_size_are_refused(build, make_graph):
     graph = make_graph()
     edited = graph.with_edges(graph.edge_index.clone())

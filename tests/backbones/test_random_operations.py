@@ -145,6 +145,7 @@ class Side:
         if self.ours and graph.edge_weight is None:
             with torch.autocast("cpu"):
                 net(graph.with_features(graph.x.detach().float()), self.nodes if "batch" not in self.given else None)
+            self.seen.clear()  # What hooks have noted.
 
     # Changes to the network
 

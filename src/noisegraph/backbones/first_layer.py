@@ -1,6 +1,7 @@
 """One computation of a network's first layer for an evaluation pass and the next training pass."""
 
 from collections.abc import Callable
+from operator import is_
 from typing import Any, NamedTuple
 
 import torch
@@ -12,18 +13,43 @@ from noisegraph.graph import Graph
 from noisegraph.torch_state import checkpointing, special_mode
 
 
+class _Inputs(NamedTuple):
+    """All about a layer that can be compared without reading the values of its parameters.
+
+    Attributes:
+        objects: Every attribute of its modules but their mode, and every parameter.
+        states: The address, the number of edits and `requires_grad` of each parameter.
+    """
+
+    objects: list[Any]
+    weights: list[Tensor]
+    states: list[tuple[int, int, bool]]
+
+    @staticmethod
+    def of(layer: nn.Module) -> "_Inputs":
+        objects: list[Any] = []
+        weights: list[Tensor] = []
+        for module in modules_of(layer):
+            objects += (vars(module) | {"training": None}).values()
+            weights += [weight for weight in module._parameters.values() if weight is not None]
+        return _Inputs(objects + weights, weights, [(w.data_ptr(), w._version, w.requires_grad) for w in weights])
+
+    def equal(self, other: "_Inputs") -> bool:
+        same_objects = len(self.objects) == len(other.objects) and all(map(is_, self.objects, other.objects))
+        return same_objects and self.states == other.states
+
+
 class _Kept(NamedTuple):
     """A result with its autograd graph, and what it was computed from.
 
     Attributes:
-        settings: All that can be compared without reading the parameters' values.
         storage: The parameters' memory, held so that no other tensor can come to have its address.
     """
 
     value: Tensor
-    settings: list[Any]
+    inputs: _Inputs
     storage: list[Tensor]
-    weights: list[Tensor]
+    copies: list[Tensor]
 
 
 class SharedPass:
@@ -55,32 +81,19 @@ class SharedPass:
         kept, self._kept, tracking = self._kept, None, torch.is_grad_enabled()
         if kept is None and tracking:
             return compute()
-        settings, weights = _inputs(layer)
+        inputs = _Inputs.of(layer)
+        weights = inputs.weights
         if any(type(weight) is not nn.Parameter for weight in weights):  # They are the result of a computation.
             return compute()
         # Values too, since fused optimisers and edits through `.data` leave the version as it was.
-        if kept is None or kept.settings != settings or not all(map(torch.equal, kept.weights, weights)):
+        if kept is None or not kept.inputs.equal(inputs) or not all(map(torch.equal, kept.copies, weights)):
             if tracking:
                 return compute()
             with torch.enable_grad():
                 value = compute()
-            kept = _Kept(value, settings, [w.detach() for w in weights], [w.detach().clone() for w in weights])
+            storage = [weight.detach() for weight in weights]
+            kept = _Kept(value, inputs, storage, [weight.clone() for weight in storage])
         if tracking:
             return kept.value  # Its autograd graph serves one backward pass.
         self._kept = kept
         return kept.value.detach()
-
-
-def _inputs(layer: nn.Module) -> tuple[list[Any], list[Tensor]]:
-    """The layer's public attributes and the state of its tensors, and those tensors."""
-    settings: list[Any] = []
-    weights: list[Tensor] = []
-    for module in modules_of(layer):
-        public = [value for name, value in vars(module).items() if name[0] != "_" and name != "training"]
-        for value in (*public, *module._parameters.values()):
-            if isinstance(value, Tensor):
-                weights.append(value)
-                settings.append((id(value), value.data_ptr(), value._version, value.requires_grad))
-            else:
-                settings.append(value)
-    return settings, weights

@@ -45,9 +45,9 @@ def unweighted(graph: Graph) -> Sparse:
     return graph.edges.memo(("unweighted", graph.dtype), lambda: graph.edges.matrix(None, graph.dtype))
 
 
-def modules_of(module: nn.Module) -> list[nn.Module]:
-    """A module and all that it holds. It is several times faster than `modules()`, and is called in every pass."""
-    found = [module]
+def modules_of(*roots: nn.Module | None) -> list[nn.Module]:
+    """Modules and all that they hold. It is several times faster than `modules()`, and is called in every pass."""
+    found = [root for root in roots if root is not None]
     for part in found:
         if part._modules:
             found += [child for child in part._modules.values() if child is not None]

@@ -1,7 +1,7 @@
 """The layer stack that the built-in backbones are made of."""
 
 from collections.abc import Callable, Sequence
-from typing import cast
+from typing import Self, cast
 
 import torch
 from torch import Tensor, nn
@@ -80,9 +80,18 @@ def _varies_with_mode(module: nn.Module | None) -> bool:
     return isinstance(module, BatchNorm) or (isinstance(module, nn.Dropout) and module.p != 0)
 
 
+def _only_has_flag(module: nn.Module) -> bool:
+    """Whether a module does nothing of its own when the mode changes."""
+    kind = type(module)
+    return kind.train is nn.Module.train and kind.__setattr__ is nn.Module.__setattr__ and "train" not in vars(module)
+
+
 def _design(modules: Sequence[nn.Module]) -> list[object]:
     """What the shortcuts assume about these modules."""
-    return [(type(module), (own := vars(module)).get("activation"), own.get("inplace")) for module in modules]
+    return [
+        (type(module), len(module._parameters), (own := vars(module)).get("activation"), own.get("inplace"))
+        for module in modules
+    ]
 
 
 class Stack(Backbone):
@@ -161,6 +170,15 @@ class Stack(Backbone):
     def outputs_are_local(self) -> bool:
         return self._local_layers and not self._has_batch_norms and self._is_as_built()
 
+    def train(self, mode: bool = True) -> Self:
+        """As `nn.Module.train`, whose way of setting the flags takes a tenth of an epoch on a small graph."""
+        parts = modules_of(self)
+        if not isinstance(mode, bool) or not all(map(_only_has_flag, parts[1:])):
+            return super().train(mode)
+        for part in parts:
+            vars(part)["training"] = mode
+        return self
+
     def view(self, graph: Graph) -> Graph:
         """The graph that the layers work on."""
         if graph.edge_weight is None or all(part.linear_in_weights for part in self._parts() if isinstance(part, Conv)):
@@ -206,9 +224,7 @@ class Stack(Backbone):
 
     def _parts(self) -> list[nn.Module]:
         """The modules that the stack was built from, or their replacements."""
-        held = self._modules
-        roots = (held.get(name) for name in ("input_dropout", "entry", "layers", "output"))
-        return [part for root in roots if root is not None for part in modules_of(root)]
+        return modules_of(*(self._modules.get(name) for name in ("input_dropout", "entry", "layers", "output")))
 
     def _is_as_built(self) -> bool:
         parts, adapter = self._parts(), self.adapter
