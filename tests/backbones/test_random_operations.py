@@ -151,7 +151,8 @@ class Side:
 
     def step(self, k):
         if leaves := [leaf for leaf in self.leaves() if leaf.grad is not None]:
-            (Adam if self.ours else torch.optim.Adam)(leaves, lr=0.01, eps=0.1, fused=k % 2 == 0).step()
+            make = Adam if self.ours and k % 3 == 2 else torch.optim.Adam
+            make(leaves, lr=0.01, eps=0.1, fused=k % 2 == 0).step()
 
     def freeze(self, k):
         (self.net.layers[0], self.net)[k % 2].requires_grad_(False)
