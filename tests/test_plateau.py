@@ -9,6 +9,8 @@ from torch.nn.functional import one_hot
 
 from noisegraph import run_experiment, stopping
 from noisegraph.contract import Subject
+from noisegraph.method import Classifier
+from noisegraph.methods._base_model import train_base_model
 from noisegraph.network import Output
 from noisegraph.training import fit
 
@@ -53,6 +55,16 @@ def test_the_window_rule_does_not_wait():
         method.infer = lambda graph, nodes: Output(torch.zeros(len(nodes), 3), torch.zeros(len(nodes), 1))
         method.validation_loss = lambda output, val: next(losses)
         assert fit(method).last_epoch == 4
+
+
+def test_a_base_model_waits_too(monkeypatch):
+    def stuck_at_first(self, batch, epoch):
+        return step(self, batch, epoch) if epoch >= 10 else torch.zeros(())
+
+    step = Classifier.step
+    monkeypatch.setattr(Classifier, "step", stuck_at_first)
+    with Subject("standard").built({"training.epochs": 30, "training.patience": 3}) as method:
+        assert train_base_model(method.task, 0)[1] > 10
 
 
 def begun(predictions, labels, classes):
