@@ -105,7 +105,7 @@ def default_settings() -> Iterator[None]:
     """Give PyTorch, NumPy and scikit-learn the settings of a new process, and put the caller's back afterwards."""
     with _turn, ExitStack() as restore:
         enter = restore.enter_context
-        while torch.overrides._len_torch_function_stack():  # A default device is such a mode.
+        while torch._C._len_torch_function_stack():  # A default device is such a mode.
             enter(torch.overrides._pop_mode_temporarily())
         enter(torch.inference_mode(False))
         enter(torch.enable_grad())

@@ -170,7 +170,9 @@ class Cluster(Dispatcher):
     def _take_back(self, worker: str) -> list[Job]:
         """The jobs that a paused worker has not begun. Their time-outs have not begun either, so they cannot wait."""
         held = {waiting: task for waiting, task in self._tasks.items() if task.job and task.seat.worker == worker}
-        reply = held and self._scheduler.ask(worker, partial(self._scheduler.client.run, begun, workers=[worker]))
+        if not held:
+            return []
+        reply = self._scheduler.ask(worker, partial(self._scheduler.client.run, begun, workers=[worker]))
         if isinstance(reply, BaseException):
             return []
         taken = self._cancel([waiting for waiting, task in held.items() if task.future.key not in reply[worker]])

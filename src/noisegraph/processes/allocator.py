@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from functools import cache
 
 _KEPT_BYTES = 512 << 20
-_MOST_BLOCKS = 1024  # Each costs a page fault.
+_MOST_BLOCKS = 256  # Each costs a page fault. A process that has freed large arrays gets larger blocks.
 _tuned = False
 
 
