@@ -64,7 +64,7 @@ class Adam(torch.optim.Adam):
         """PyTorch wraps each step for hooks and the profiler. On a small graph that is worth skipping without them."""
         hooks = self._optimizer_step_pre_hooks or self._optimizer_step_post_hooks
         watched = hooks or _global_optimizer_pre_hooks or _global_optimizer_post_hooks
-        step = self.profile_hook_step(Adam._step) if watched or torch.autograd._profiler_enabled() else Adam._step
+        step = self.profile_hook_step(Adam._step) if watched or torch._C._autograd._profiler_enabled() else Adam._step
         return step(self, *args, **kwargs)
 
     step.hooked = True  # type: ignore[attr-defined]
