@@ -14,7 +14,7 @@ from noisegraph.params import Range
 _LEAST_LOG_P = math.log(1e-7)
 
 
-class Backward(Corrected, name="backward"):
+class Backward(Corrected, name="backward", revision=2):
     """Undoes the noise in the loss itself, so that its expectation is the loss on the clean label.
 
     With T[c, k] = Pr(label k | class c), the loss is the mean of −Σ_c T⁻¹[y, c]·log p_c, which is cross-entropy when T

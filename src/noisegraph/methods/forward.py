@@ -6,7 +6,7 @@ from noisegraph.dense import log_softmax
 from noisegraph.methods._correction import Corrected, CorrectionParams
 
 
-class Forward(Corrected, name="forward"):
+class Forward(Corrected, name="forward", revision=2):
     """Passes the prediction through a model of the noise before comparing it with the label.
 
     With T[c, k] = Pr(label k | class c), the loss is the mean of −log Σ_c p_c·T[c, y], which is cross-entropy when T is

@@ -25,7 +25,7 @@ from noisegraph.training import train_epoch
 log = logging.getLogger(__name__)
 
 
-class GraphCleaner(Classifier, name="graphcleaner"):
+class GraphCleaner(Classifier, name="graphcleaner", revision=2):
     """Learns to detect wrong labels from synthetic ones, drops those that it flags, and trains on the rest.
 
     A base model is trained to its lowest validation loss, and fold models for as many epochs, so that every labelled

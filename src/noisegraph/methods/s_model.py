@@ -14,7 +14,7 @@ from noisegraph.params import BaseParams, Range
 from noisegraph.task import Batch, Task
 
 
-class SModel(Classifier, name="s_model"):
+class SModel(Classifier, name="s_model", revision=2):
     """Learns the noise together with the classifier, as one more softmax layer that is dropped at test time.
 
     The loss is the mean of −log Σ_c p_c·T[c, y], where row c of T is the softmax of learnt biases. A plain model is
