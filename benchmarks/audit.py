@@ -25,11 +25,11 @@ import torch
 import noisegraph
 from noisegraph.auditing.scoring import method_for, out_of_fold
 from noisegraph.config import load_config
+from noisegraph.core.runtime import computing, seeded
 from noisegraph.datasets import DatasetConfig, load
 from noisegraph.graph import Graph
 from noisegraph.metrics.classification import average_precision
-from noisegraph.runtime import computing, seeded
-from noisegraph.task import Batch
+from noisegraph.training.task import Batch
 
 DATASETS = ("cora", "dblp", "amazon-photo", "facebook-pages")
 RATE = 0.1

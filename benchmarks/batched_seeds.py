@@ -14,12 +14,12 @@ from torch.nn import functional as F
 
 from noisegraph.backbones.layers import glorot
 from noisegraph.config import load_config
+from noisegraph.core.runtime import computing
 from noisegraph.datasets import load
-from noisegraph.dense import dropout_mask, label_losses, random_bits
-from noisegraph.optim import Adam, descend
-from noisegraph.problem import pose
-from noisegraph.runtime import computing
-from noisegraph.sparse import Sparse, times
+from noisegraph.graph.dense import dropout_mask, label_losses, random_bits
+from noisegraph.graph.sparse import Sparse, times
+from noisegraph.runs.problem import pose
+from noisegraph.training.optim import Adam, descend
 
 WIDTH = 64
 

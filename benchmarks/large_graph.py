@@ -28,7 +28,7 @@ def dataset_settings(nodes):
 
 def train(args):
     import noisegraph
-    from noisegraph.processes.allocator import tune_allocator
+    from noisegraph.core.allocator import tune_allocator
 
     tune_allocator()  # As a sweep's workers do.
     config = {
@@ -60,10 +60,10 @@ def time_batches(epoch, size):
 
 
 def our_sampler(args):
+    from noisegraph.core.runtime import computing
     from noisegraph.datasets import DatasetConfig, load, make_split
     from noisegraph.graph import Graph
-    from noisegraph.runtime import computing
-    from noisegraph.samplers import SamplerParams, neighbor
+    from noisegraph.graph.samplers import SamplerParams, neighbor
 
     config = DatasetConfig(**dataset_settings(args.nodes[0]))
     data = load(config)

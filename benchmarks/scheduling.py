@@ -37,7 +37,7 @@ CORA = TINY | {"dataset": {"name": "cora"}, "model": {"name": "gcn"}, "training"
 CLOCKED = """
 import time
 import noisegraph as ng
-from noisegraph.executors import jobs
+from noisegraph.sweep.executors import jobs
 
 class Clocked(ng.Classifier, name="clocked"):
     pass
@@ -73,7 +73,7 @@ def in_cells(runs: int, runs_per_cell: int) -> dict[str, Any]:
 
 def overhead(folder: Path, runs: int, scheduler: str | None) -> None:
     from noisegraph import run_sweep
-    from noisegraph.executors import jobs
+    from noisegraph.sweep.executors import jobs
 
     (folder / "clocked.py").write_text(CLOCKED)
     config = TINY | {"plugins": [str(folder / "clocked.py")], "training": {"method": "clocked", "epochs": 100}}
@@ -135,11 +135,11 @@ def large(folder: Path, scale: float) -> None:
 
 
 def resume(folder: Path, scale: float) -> None:
-    from noisegraph import store
     from noisegraph.config import load_config
-    from noisegraph.executors import attempt
-    from noisegraph.run import Job
+    from noisegraph.results import store
+    from noisegraph.runs.run import Job
     from noisegraph.sweep import plan
+    from noisegraph.sweep.executors import attempt
 
     baseline = min(seconds([sys.executable, "-c", "import torch"]) for _ in range(2))
     for runs in (50, round(10_000 * scale)):

@@ -10,9 +10,9 @@ from pathlib import Path
 import boards
 
 from noisegraph.config.spec import BLOCKS, Options
+from noisegraph.core.registry import COMPONENTS
+from noisegraph.graph.samplers import SamplerParams
 from noisegraph.params import Among, Range
-from noisegraph.registry import COMPONENTS
-from noisegraph.samplers import SamplerParams
 
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 _TYPES = {"integer": "integer", "number": "number", "boolean": "true, false", "string": "text", "array": "list"}

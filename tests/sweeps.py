@@ -12,7 +12,7 @@ import pytest
 import yaml
 from support import tiny_config, without_times
 
-from noisegraph.registry import COMPONENTS
+from noisegraph.core.registry import COMPONENTS
 
 # It notes each attempt in the file `attempts`. What it does wrong is read from files too, so that a test can
 # change that without changing the settings or the code.

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from noisegraph import store
-from noisegraph.records import CLASSIFICATION, FORMAT, OVERSMOOTHING, SUBSETS, Failure, Record, digest
+from noisegraph.core.scores import CLASSIFICATION, OVERSMOOTHING, SUBSETS
+from noisegraph.results import store
+from noisegraph.results.records import FORMAT, Failure, Record, digest
 
 GENERATOR = {
     "name": "noisegraph",

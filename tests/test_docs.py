@@ -21,7 +21,7 @@ from support import ROOT, tiny_config
 import noisegraph
 from noisegraph.config import load_config, open_config
 from noisegraph.config.spec import BLOCKS
-from noisegraph.registry import COMPONENTS
+from noisegraph.core.registry import COMPONENTS
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 

@@ -7,49 +7,50 @@ from noisegraph._version import __version__ as __version__
 
 # Names are imported on first use, so that `--help` and reports never wait for PyTorch.
 _HOMES = {
-    "api": ("corrupt_labels", "oversmoothing", "run_experiment", "run_sweep"),
     "auditing": ("audit",),
     "backbones": ("Backbone",),
-    "comparison": ("compare",),
+    "backbones.network": ("Output",),
+    "core.errors": ("InputError",),
     "datasets": ("dataset",),
-    "errors": ("InputError",),
     "graph": ("Graph",),
-    "method": ("Classifier", "Method"),
-    "network": ("Output",),
     "noise": ("Draw", "noise_type"),
-    "optim": ("descend",),
     "params": ("Among", "BaseParams", "Range"),
     "reports": ("load_results", "report"),
-    "task": ("Batch", "Task"),
+    "runs.on_arrays": ("corrupt_labels", "oversmoothing"),
+    "sweep.api": ("run_experiment", "run_sweep"),
+    "sweep.comparison": ("compare",),
+    "training.method": ("Classifier", "Method"),
+    "training.optim": ("descend",),
+    "training.task": ("Batch", "Task"),
     "tuning": ("tune",),
 }
 __all__ = sorted(name for names in _HOMES.values() for name in names)
 
 if TYPE_CHECKING:
     from noisegraph import study as study
-    from noisegraph.api import corrupt_labels as corrupt_labels
-    from noisegraph.api import oversmoothing as oversmoothing
-    from noisegraph.api import run_experiment as run_experiment
-    from noisegraph.api import run_sweep as run_sweep
     from noisegraph.auditing import audit as audit
     from noisegraph.backbones import Backbone as Backbone
-    from noisegraph.comparison import compare as compare
+    from noisegraph.backbones.network import Output as Output
+    from noisegraph.core.errors import InputError as InputError
     from noisegraph.datasets import dataset as dataset
-    from noisegraph.errors import InputError as InputError
     from noisegraph.graph import Graph as Graph
-    from noisegraph.method import Classifier as Classifier
-    from noisegraph.method import Method as Method
-    from noisegraph.network import Output as Output
     from noisegraph.noise import Draw as Draw
     from noisegraph.noise import noise_type as noise_type
-    from noisegraph.optim import descend as descend
     from noisegraph.params import Among as Among
     from noisegraph.params import BaseParams as BaseParams
     from noisegraph.params import Range as Range
     from noisegraph.reports import load_results as load_results
     from noisegraph.reports import report as report
-    from noisegraph.task import Batch as Batch
-    from noisegraph.task import Task as Task
+    from noisegraph.runs.on_arrays import corrupt_labels as corrupt_labels
+    from noisegraph.runs.on_arrays import oversmoothing as oversmoothing
+    from noisegraph.sweep.api import run_experiment as run_experiment
+    from noisegraph.sweep.api import run_sweep as run_sweep
+    from noisegraph.sweep.comparison import compare as compare
+    from noisegraph.training.method import Classifier as Classifier
+    from noisegraph.training.method import Method as Method
+    from noisegraph.training.optim import descend as descend
+    from noisegraph.training.task import Batch as Batch
+    from noisegraph.training.task import Task as Task
     from noisegraph.tuning import tune as tune
 
 

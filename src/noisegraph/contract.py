@@ -14,16 +14,16 @@ import torch
 from pydantic.fields import FieldInfo
 
 from noisegraph.config import Spec, load_config
+from noisegraph.core.errors import InputError
+from noisegraph.core.registry import lookup
+from noisegraph.core.runtime import computing, seeded
 from noisegraph.datasets import Dataset, DatasetConfig, from_data, load
-from noisegraph.errors import InputError
 from noisegraph.graph import Graph
-from noisegraph.method import Method
-from noisegraph.problem import pose
-from noisegraph.records import Record
-from noisegraph.registry import lookup
-from noisegraph.run import Job, execute
-from noisegraph.runtime import computing, seeded
-from noisegraph.training import fit
+from noisegraph.results.records import Record
+from noisegraph.runs.problem import pose
+from noisegraph.runs.run import Job, execute
+from noisegraph.training.loop import fit
+from noisegraph.training.method import Method
 
 _CPU = torch.device("cpu")
 

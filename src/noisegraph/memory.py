@@ -10,9 +10,9 @@ import torch
 
 from noisegraph.backbones.backbone import MOST_NODES_IF_QUADRATIC, Footprint
 from noisegraph.config import Spec
+from noisegraph.core.errors import InputError
+from noisegraph.core.machine import available_memory, gpu_count
 from noisegraph.datasets import Dataset, make_split
-from noisegraph.errors import InputError
-from noisegraph.machine import available_memory, gpu_count
 
 _PROCESS = 350e6  # Python with PyTorch loaded.
 _CERTAIN = 0.5  # A job is refused only if this share of its estimate does not fit, as the estimate may be high.

@@ -11,16 +11,16 @@ from torch_geometric.data import Data
 from typer.testing import CliRunner
 
 import noisegraph
-from noisegraph import machine
 from noisegraph.auditing.example import write_example
 from noisegraph.auditing.scoring import out_of_fold
 from noisegraph.cli import app
 from noisegraph.config import load_config
+from noisegraph.core import machine
+from noisegraph.core.errors import InputError
+from noisegraph.core.runtime import seeded
 from noisegraph.datasets import DatasetConfig, load
-from noisegraph.errors import InputError
 from noisegraph.graph import Graph
-from noisegraph.runtime import seeded
-from noisegraph.task import Batch
+from noisegraph.training.task import Batch
 
 QUICK = {"model": {"name": "gcn", "hidden_channels": 16}, "training": {"method": "standard", "epochs": 25}}
 
@@ -148,7 +148,7 @@ def test_no_fold_trains_or_validates_on_the_labels_that_it_scores():
         with seeded(0, graph.device):
             held_out, _ = out_of_fold(Batch(graph, nodes, nodes % 2, nodes), 2, spec)
     finally:
-        del noisegraph.registry.COMPONENTS["method"]["memory"]
+        del noisegraph.core.registry.COMPONENTS["method"]["memory"]
     np.testing.assert_allclose(held_out.exp(), 0.5)
 
 

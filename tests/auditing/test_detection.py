@@ -9,13 +9,13 @@ from support import tiny_config
 from synthetic import make_config, write_cell
 
 import noisegraph
-from noisegraph import store
 from noisegraph.config import load_config
-from noisegraph.errors import InputError
-from noisegraph.evaluation import detection, predict
-from noisegraph.executors import dataset_for
-from noisegraph.problem import pose
-from noisegraph.training import fit
+from noisegraph.core.errors import InputError
+from noisegraph.results import store
+from noisegraph.runs.evaluation import detection, predict
+from noisegraph.runs.problem import pose
+from noisegraph.sweep.executors import dataset_for
+from noisegraph.training.loop import fit
 
 
 @pytest.mark.parametrize("name", ["standard", "sieve"])

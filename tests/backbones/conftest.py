@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from noisegraph.backbones import ModelConfig
+from noisegraph.core.registry import lookup
 from noisegraph.graph import Graph
 from noisegraph.params import BaseParams
-from noisegraph.registry import lookup
 
 NODES, FEATURES, CLASSES = 60, 12, 3
 

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from noisegraph.dense import Dropout
+from noisegraph.graph.dense import Dropout
 
 
 class PlainGraph(NamedTuple):

@@ -2,10 +2,10 @@ import pytest
 import torch
 from torch.profiler import ProfilerActivity, profile
 
-from noisegraph import flops
 from noisegraph.backbones import global_attention
 from noisegraph.backbones.global_attention import GlobalAttention, blockwise, fused
-from noisegraph.dense import Dropout, dropout_mask, random_bits
+from noisegraph.graph import flops
+from noisegraph.graph.dense import Dropout, dropout_mask, random_bits
 
 
 @pytest.mark.parametrize("rate", [0.5, 0.3])

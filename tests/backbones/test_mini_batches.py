@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from noisegraph import flops
-from noisegraph.graph import Graph
-from noisegraph.samplers import neighborhoods
+from noisegraph.graph import Graph, flops
+from noisegraph.graph.samplers import neighborhoods
 
 COUNT = 400
 

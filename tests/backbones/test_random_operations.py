@@ -15,10 +15,10 @@ from torch.autograd import forward_ad
 from torch.utils.checkpoint import checkpoint
 
 from noisegraph.backbones import ModelConfig
+from noisegraph.core.registry import lookup
 from noisegraph.graph import Graph
-from noisegraph.optim import Adam
 from noisegraph.params import BaseParams
-from noisegraph.registry import lookup
+from noisegraph.training.optim import Adam
 
 COUNT, FEATURES, WIDTH = 24, 12, 4
 MODELS = {

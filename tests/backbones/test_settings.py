@@ -5,13 +5,12 @@ import scipy.sparse
 import torch
 from support import ROOT, vectors
 
-from noisegraph import flops
 from noisegraph.backbones import ModelConfig
 from noisegraph.config import load_config
-from noisegraph.errors import InputError
-from noisegraph.graph import Graph
+from noisegraph.core.errors import InputError
+from noisegraph.core.registry import COMPONENTS, lookup
+from noisegraph.graph import Graph, flops
 from noisegraph.params import BaseParams
-from noisegraph.registry import COMPONENTS, lookup
 
 BACKBONES = [name for name, component in COMPONENTS["backbone"].items() if component.built_in]
 OTHER_VALUES = {

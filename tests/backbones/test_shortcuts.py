@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from noisegraph.graph import Graph
-from noisegraph.sparse import Sparse
+from noisegraph.graph.sparse import Sparse
 
 NODES = {"few": [41, 0, 59, 7], "repeated": [5, 9, 5], "most": list(range(55, 2, -1))}
 

@@ -17,8 +17,8 @@ from noisegraph import InputError
 from noisegraph.builder import write_page
 from noisegraph.cli import app
 from noisegraph.config import load_config
-from noisegraph.manifest import manifest
-from noisegraph.records import flatten
+from noisegraph.config.manifest import manifest
+from noisegraph.results.records import flatten
 from noisegraph.study.arms import expand
 from noisegraph.study.plan import read_plan
 from noisegraph.sweep import distinct

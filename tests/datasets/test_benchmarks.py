@@ -12,10 +12,10 @@ from torch_geometric import datasets as pyg
 from torch_geometric.data import Batch, Data
 from torch_geometric.transforms import NormalizeFeatures
 
+from noisegraph.core.errors import InputError
+from noisegraph.core.registry import COMPONENTS, lookup
 from noisegraph.datasets import DatasetConfig, load, make_split
 from noisegraph.datasets.catalog import BENCHMARKS
-from noisegraph.errors import InputError
-from noisegraph.registry import COMPONENTS, lookup
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from noisegraph.core.errors import InputError
 from noisegraph.datasets import DatasetConfig, load
-from noisegraph.errors import InputError
 
 
 def csbm(**settings):
@@ -53,6 +53,6 @@ def test_a_graph_beyond_memory_is_refused():
 
 
 def test_a_container_s_memory_limit_counts(monkeypatch):
-    monkeypatch.setattr("noisegraph.machine._cgroup_room", lambda root: [1000])
+    monkeypatch.setattr("noisegraph.core.machine._cgroup_room", lambda root: [1000])
     with pytest.raises(InputError, match="Drawing this csbm graph takes"):
         load(DatasetConfig(name="csbm"))

@@ -1,8 +1,8 @@
 import pytest
 from pydantic import ValidationError
 
+from noisegraph.core.registry import lookup
 from noisegraph.datasets import DATASET_RULES, DatasetConfig
-from noisegraph.registry import lookup
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,9 @@ import torch
 from support import DATA, needs_data
 
 from noisegraph import __version__
+from noisegraph.core.errors import InputError
+from noisegraph.core.registry import lookup
 from noisegraph.datasets import DatasetConfig, load
-from noisegraph.errors import InputError
-from noisegraph.registry import lookup
 
 HTML = b"<!DOCTYPE html><html><body>Quota exceeded</body></html>"
 
@@ -224,7 +224,7 @@ FIRST_LOAD = """
 import sys
 from dataclasses import replace
 from noisegraph.datasets import DatasetConfig, load
-from noisegraph.registry import lookup
+from noisegraph.core.registry import lookup
 
 assert not {"torch", "pandas", "sklearn", "pooch"} & set(sys.modules)
 benchmark = lookup("dataset", "pubmed").target

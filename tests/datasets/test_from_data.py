@@ -10,10 +10,10 @@ from scipy.sparse import coo_matrix
 from torch_geometric.data import Data
 from torch_geometric.transforms import NormalizeFeatures
 
+from noisegraph.core.errors import InputError
+from noisegraph.core.registry import COMPONENTS
 from noisegraph.datasets import DatasetConfig, dataset, from_data, load
-from noisegraph.errors import InputError
 from noisegraph.params import BaseParams
-from noisegraph.registry import COMPONENTS
 
 CONFIG = DatasetConfig()
 NODES = torch.arange(6)

@@ -4,8 +4,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from noisegraph.core.errors import InputError
 from noisegraph.datasets import DatasetConfig, from_data, make_split
-from noisegraph.errors import InputError
 
 
 def graph(labels, **masks):

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 
 from noisegraph.contract import Subject
-from noisegraph.edges import Edges
-from noisegraph.errors import InputError
+from noisegraph.core.errors import InputError
+from noisegraph.graph.edges import Edges
 from noisegraph.methods import _blocked
-from noisegraph.methods._communities import louvain, spectral
 from noisegraph.methods.community_defense import head_loss, outsiders
-from noisegraph.optim import descend
-from noisegraph.training import train_epoch
+from noisegraph.methods.community_defense.communities import louvain, spectral
+from noisegraph.training.loop import train_epoch
+from noisegraph.training.optim import descend
 
 BLOCK, CPU = "community_defense_params", torch.device("cpu")
 PAIRWISE, SPECTRAL = {f"{BLOCK}.objective": "pairwise"}, {f"{BLOCK}.community_method": "spectral"}

@@ -11,7 +11,7 @@ import pytest
 
 import noisegraph.methods  # noqa: F401
 from noisegraph.contract import CHECKS, Subject
-from noisegraph.registry import COMPONENTS
+from noisegraph.core.registry import COMPONENTS
 
 METHODS = [name for name, component in COMPONENTS["method"].items() if component.built_in]
 GIVEN = [[0.8, 0.1, 0.1], [0.1, 0.8, 0.1], [0.1, 0.1, 0.8]]

@@ -9,11 +9,11 @@ import torch
 from torch.nn import functional as F
 
 from noisegraph.contract import Subject
-from noisegraph.errors import InputError
+from noisegraph.core.errors import InputError
 from noisegraph.graph import Graph
 from noisegraph.methods import _blocked
 from noisegraph.methods.cr_gnn import View, consistency, contrastive, supervised
-from noisegraph.training import fit
+from noisegraph.training.loop import fit
 
 SUBJECT = Subject("cr_gnn", trials={"T": {"cr_gnn_params.p": 0.3}})
 

@@ -9,13 +9,13 @@ from sklearn.linear_model import LogisticRegression
 from torch.nn import functional as F
 from torch.testing import assert_close
 
+from noisegraph.backbones.network import Output
 from noisegraph.contract import Subject, example_dataset
+from noisegraph.core.errors import DivergedError, InputError
 from noisegraph.datasets import DatasetConfig, from_data
-from noisegraph.errors import DivergedError, InputError
-from noisegraph.methods._coding_rate import rate_loss, to_codes
-from noisegraph.methods._probe import Probe
-from noisegraph.network import Output
-from noisegraph.training import fit, train_epoch
+from noisegraph.methods.erase.coding_rate import rate_loss, to_codes
+from noisegraph.methods.erase.probe import Probe
+from noisegraph.training.loop import fit, train_epoch
 
 SUBJECT = Subject(
     "erase",

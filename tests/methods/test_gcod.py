@@ -4,8 +4,8 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 from noisegraph.contract import Subject
-from noisegraph.errors import InputError
-from noisegraph.training import fit, train_epoch
+from noisegraph.core.errors import InputError
+from noisegraph.training.loop import fit, train_epoch
 
 SUBJECT = Subject("gcod", settings={"gcod_params.batch_size": 32})
 FULL = {"gcod_params.full_batch": True, "model.dropout": 0, "gcod_params.uncertainty_lr": 0.1}

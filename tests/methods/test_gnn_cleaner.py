@@ -13,8 +13,8 @@ from noisegraph.contract import Subject
 from noisegraph.graph import Graph
 from noisegraph.methods import gnn_cleaner
 from noisegraph.methods.gnn_cleaner import GNNCleaner, similarities
-from noisegraph.task import Batch
-from noisegraph.training import train_epoch
+from noisegraph.training.loop import train_epoch
+from noisegraph.training.task import Batch
 
 SUBJECT = Subject(
     "gnn_cleaner",

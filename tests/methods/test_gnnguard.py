@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from noisegraph.contract import Subject
 from noisegraph.graph import Graph
 from noisegraph.methods import gnnguard
-from noisegraph.training import fit, train_epoch
+from noisegraph.training.loop import fit, train_epoch
 
 SUBJECT = Subject("gnnguard")
 

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from noisegraph.contract import Subject, example_dataset
 from noisegraph.methods import _base_model
 from noisegraph.methods.graphcleaner import GraphCleaner, flip_labels
-from noisegraph.training import fit
+from noisegraph.training.loop import fit
 
 SUBJECT = Subject(
     "graphcleaner",

@@ -5,8 +5,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from noisegraph.edges import Edges
 from noisegraph.graph import Graph
+from noisegraph.graph.edges import Edges
 from noisegraph.methods import _candidates
 from noisegraph.methods._added_edges import detached, full_adjacency, prune, unit_weighted
 from noisegraph.methods._candidates import Candidates

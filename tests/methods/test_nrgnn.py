@@ -8,16 +8,15 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from noisegraph import flops
 from noisegraph.contract import CHECKS, Subject
-from noisegraph.errors import InputError
-from noisegraph.graph import Graph
-from noisegraph.methods import _all_pairs, _candidates, nrgnn
+from noisegraph.core.errors import InputError
+from noisegraph.graph import Graph, flops
+from noisegraph.methods import _candidates, nrgnn
 from noisegraph.methods._added_edges import listed, unlisted
-from noisegraph.methods._all_pairs import Block
 from noisegraph.methods._links import Links
-from noisegraph.methods.nrgnn import NRGNN, pseudo_label_loss
-from noisegraph.training import fit, train_epoch
+from noisegraph.methods.nrgnn import NRGNN, all_pairs, pseudo_label_loss
+from noisegraph.methods.nrgnn.all_pairs import Block
+from noisegraph.training.loop import fit, train_epoch
 
 SUBJECT = Subject("nrgnn")
 EXACT = {"model.dropout": 0, "nrgnn_params.p_u": 0.45}
@@ -101,7 +100,7 @@ def test_a_step_equals_one_on_explicit_edges(changes, sparse_up_to, listed_up_to
 @pytest.mark.parametrize("nodes", [None, [50, 3, 119, 6], [1, 2]])
 def test_the_block_equals_its_list_for_any_block_size(rows, kept, changes, nodes, monkeypatch):
     for name, value in {"_SLAB": 0, "_FEWEST_ROWS": rows, "_KEPT": kept}.items():
-        monkeypatch.setattr(_all_pairs, name, value)
+        monkeypatch.setattr(all_pairs, name, value)
     with SUBJECT.built(EXACT | changes) as built:
         method = in_float64(built)
         z = torch.randn(120, 4, dtype=torch.float64, requires_grad=True)

@@ -9,10 +9,10 @@ import torch
 from torch.nn import functional as F
 
 from noisegraph.contract import Subject, example_dataset
-from noisegraph.edges import Edges
+from noisegraph.graph.edges import Edges
 from noisegraph.methods import _blocked
 from noisegraph.methods.pi_gnn import pair_loss
-from noisegraph.training import fit, train_epoch
+from noisegraph.training.loop import fit, train_epoch
 
 SUBJECT = Subject("pi_gnn", settings={"pi_gnn_params.start_epoch": 2})
 

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from noisegraph.contract import Subject
-from noisegraph.errors import InputError
+from noisegraph.core.errors import InputError
 from noisegraph.methods.positive_eigenvalues import positive_part
-from noisegraph.training import fit, snapshot, train_epoch
+from noisegraph.training.loop import fit, snapshot, train_epoch
 
 SUBJECT = Subject("positive_eigenvalues")
 

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from noisegraph.graph import Graph
-from noisegraph.methods import _walks
 from noisegraph.methods._propagation import diffuse, links, mean_links, spread
-from noisegraph.methods._walks import from_others, return_weights
+from noisegraph.methods.graphcleaner import walks
+from noisegraph.methods.graphcleaner.walks import from_others, return_weights
 
 seeds = st.integers(0, 2**31)
 
@@ -63,7 +63,7 @@ def test_spreading_equals_the_dense_form(seed, rounds, directed, decades):
 @pytest.mark.parametrize("dense_node", [0, 0.05, 99], ids=["dense", "mixed", "sparse"])
 def test_powers_without_their_diagonal_equal_dense_ones(monkeypatch, hops, directed, count, step, dense_node):
     for name, value in {"_WALKS_AT_ONCE": 5000, "_DENSE_ENTRY": 0, "_DENSE_NODE": dense_node}.items():
-        monkeypatch.setattr(_walks, name, value)
+        monkeypatch.setattr(walks, name, value)
     graph, dense = awkward(hops, count, 2 * count, directed)
     left, right = (sums.rsqrt().nan_to_num(posinf=0) for sums in (dense.sum(1), dense.sum(0)))
     powers = [

@@ -9,11 +9,11 @@ from torch.nn import functional as F
 
 from noisegraph.contract import Subject
 from noisegraph.graph import Graph
+from noisegraph.graph.sparse import Sparse
 from noisegraph.methods import _candidates
 from noisegraph.methods._links import Links
 from noisegraph.methods.rtgnn import RTGNN, Peers, govern, neighbour_loss
-from noisegraph.sparse import Sparse
-from noisegraph.training import fit, train_epoch
+from noisegraph.training.loop import fit, train_epoch
 
 SUBJECT = Subject("rtgnn", trials={"tau": {"rtgnn_params.tau": 0.9}})
 CPU = torch.device("cpu")

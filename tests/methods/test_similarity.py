@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.preprocessing import normalize
 
+from noisegraph.graph.sparse import Sparse, to_dense, unit_features, unit_rows
 from noisegraph.methods import _similarity
 from noisegraph.methods._similarity import nearest
-from noisegraph.sparse import Sparse, to_dense, unit_features, unit_rows
 
 
 def stored(x, sparse):

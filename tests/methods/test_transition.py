@@ -3,7 +3,7 @@ from cleanlab.count import compute_confident_joint
 from hypothesis import given
 from hypothesis import strategies as st
 
-from noisegraph.methods._transition import confident_joint, estimate_transition
+from noisegraph.methods.graphcleaner.transition import confident_joint, estimate_transition
 
 
 @given(st.integers(0, 2**31), st.integers(2, 6))

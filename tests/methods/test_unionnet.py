@@ -8,8 +8,8 @@ from torch.nn import functional as F
 
 from noisegraph.contract import Subject
 from noisegraph.methods.unionnet import UnionNET
-from noisegraph.task import Batch
-from noisegraph.training import fit
+from noisegraph.training.loop import fit
+from noisegraph.training.task import Batch
 
 SUBJECT = Subject(
     "unionnet",

@@ -18,7 +18,7 @@ import yaml
 
 import noisegraph
 from noisegraph import study
-from noisegraph.registry import COMPONENTS
+from noisegraph.core.registry import COMPONENTS
 
 HERE = Path(__file__).resolve().parent
 TINY = {

@@ -13,10 +13,11 @@ from study.helpers import standalone
 from sweeps import log_times
 
 import noisegraph
-from noisegraph import store, study
+from noisegraph import study
 from noisegraph.config import load_config
-from noisegraph.records import flatten
-from noisegraph.run import Job
+from noisegraph.results import store
+from noisegraph.results.records import flatten
+from noisegraph.runs.run import Job
 from noisegraph.tuning.journal import Journal
 from noisegraph.tuning.search import FIRST_RUN_ID
 

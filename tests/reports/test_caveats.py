@@ -11,9 +11,10 @@ from report_text import TEXTS, words
 from scipy.special import expit
 from synthetic import make_config, make_epochs, make_log, write_cell
 
-from noisegraph import stats, store
-from noisegraph.records import Record
+from noisegraph import stats
 from noisegraph.reports import report
+from noisegraph.results import store
+from noisegraph.results.records import Record
 
 NODES = 400
 

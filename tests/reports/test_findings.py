@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from report_text import TEXTS, words
 from synthetic import make_config, write_cell
 
-from noisegraph import store
-from noisegraph.records import digest
 from noisegraph.reports import findings, load_results, report
+from noisegraph.results import store
+from noisegraph.results.records import digest
 
 BASE = np.array([0.700, 0.620, 0.750, 0.660, 0.710, 0.690])
 WOBBLE = np.array([0.001, -0.002, 0.002, 0.000, -0.003, 0.002])

@@ -14,12 +14,13 @@ from markupsafe import escape
 from rich.console import Console
 from synthetic import make_config, make_epochs, make_log, write_cell
 
-from noisegraph import stats, store
-from noisegraph.errors import InputError
-from noisegraph.records import Record
+from noisegraph import stats
+from noisegraph.core.errors import InputError
 from noisegraph.reports import load_results, plot_run, report, summary_table
 from noisegraph.reports.cells import read_cells
 from noisegraph.reports.figures import mean_curves
+from noisegraph.results import store
+from noisegraph.results.records import Record
 
 BASE = [0.70, 0.62, 0.75, 0.66, 0.71, 0.69]
 GOOD = [0.76, 0.67, 0.80, 0.73, 0.76, 0.75]

@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from noisegraph.config import load_config
-from noisegraph.executors import dataset_for
-from noisegraph.plugins import load_plugins
-from noisegraph.provenance import generator
-from noisegraph.records import flatten
-from noisegraph.registry import COMPONENTS
-from noisegraph.run import Job, execute
+from noisegraph.config.plugins import load_plugins
+from noisegraph.core.registry import COMPONENTS
+from noisegraph.results.records import flatten
+from noisegraph.runs.identity import generator
+from noisegraph.runs.run import Job, execute
+from noisegraph.sweep.executors import dataset_for
 
 FILE = Path(__file__).with_suffix(".json")
 CONFIG = {

@@ -6,7 +6,7 @@ import pytest
 from revisions.fixed_runs import CASES, FILE, complaint, fixed_run, is_unannounced
 
 from noisegraph.methods.gce import GCE
-from noisegraph.provenance import current_revisions
+from noisegraph.runs.identity import current_revisions
 
 KEPT = json.loads(FILE.read_text())
 

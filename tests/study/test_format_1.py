@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 from study.helpers import TINY, make_plan, sealed, standalone
 
-from noisegraph import InputError, provenance, study
-from noisegraph.registry import COMPONENTS
+from noisegraph import InputError, study
+from noisegraph.core.registry import COMPONENTS
+from noisegraph.runs import identity
 from noisegraph.study import replay
 
 
@@ -52,11 +53,11 @@ def test_an_unfinished_one_is_left_as_it_is(folder):
 def test_a_new_revision_is_no_accusation(tmp_path, monkeypatch):
     arms = [{"name": "a", "runs": "1-2"}, {"name": "b", "runs": "1-3", "overrides": {"model.dropout": 0}}]
     study.run(record := sealed(tmp_path, make_plan(experiment=TINY, arms=arms)), workers=1)
-    monkeypatch.setitem(provenance.CORE_REVISIONS, "dropout", 99)
+    monkeypatch.setitem(identity.CORE_REVISIONS, "dropout", 99)
     said = study.verify(record, replay=5).assurances[-1]
     assert "same result: 3. Runs left out of the draw: 2. Since the seal, noisegraph has changed" in said
 
-    monkeypatch.setitem(provenance.CORE_REVISIONS, "training", 99)
+    monkeypatch.setitem(identity.CORE_REVISIONS, "training", 99)
     monkeypatch.setattr(replay, "_difference", lambda *arguments: "differs")
     with pytest.raises(InputError, match="need the release that sealed them"):
         study.verify(record, replay=1)

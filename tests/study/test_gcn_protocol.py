@@ -11,9 +11,9 @@ from support import ROOT, needs_data
 from noisegraph.config import load_config
 from noisegraph.config.document import read_document
 from noisegraph.datasets import from_data
-from noisegraph.executors import dataset_for
-from noisegraph.problem import pose
-from noisegraph.training import fit
+from noisegraph.runs.problem import pose
+from noisegraph.sweep.executors import dataset_for
+from noisegraph.training.loop import fit
 
 PLANS = {name: read_document(ROOT / "studies" / f"gcn-{name}.yaml").content for name in ("citeseer", "cora")}
 EXPERIMENT = PLANS["citeseer"]["experiment"]

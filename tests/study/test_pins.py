@@ -9,7 +9,7 @@ import pytest
 from study.helpers import TINY, events, make_plan, sealed, shell_arm
 
 from noisegraph import InputError, study
-from noisegraph.registry import COMPONENTS
+from noisegraph.core.registry import COMPONENTS
 from noisegraph.study import pins
 
 COMMENT = '"""A docstring."""\n\n# A comment.\n'

@@ -142,7 +142,7 @@ def test_a_quotation_is_checked_against_the_text(tmp_path):
 
 
 def test_sealing_fills_in_defaults_trains_nothing_and_replaces_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr("noisegraph.run.fit", None)
+    monkeypatch.setattr("noisegraph.runs.run.fit", None)
     (tmp_path / "config.yaml").write_text(json.dumps(TINY | {"num_runs": 2}))
     seal = study.seal({"title": "T", "experiment": tmp_path / "config.yaml", "arms": [{"name": "a"}]}, tmp_path / "r")
     (event,), plan = events(tmp_path / "r"), plan_of(tmp_path / "r")

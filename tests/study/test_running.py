@@ -13,7 +13,7 @@ from study.helpers import TINY, claim, events, make_plan, printing, sealed, shel
 
 import noisegraph
 from noisegraph import InputError, stats, study
-from noisegraph.registry import COMPONENTS
+from noisegraph.core.registry import COMPONENTS
 from noisegraph.study import pins
 from noisegraph.study.ledger import appending
 

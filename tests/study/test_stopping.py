@@ -10,7 +10,7 @@ import pytest
 from study.helpers import TINY, events, make_plan, printing, rechain, sealed, shell_arm, standalone
 
 from noisegraph import study
-from noisegraph.registry import COMPONENTS
+from noisegraph.core.registry import COMPONENTS
 from noisegraph.study import BrokenRecordError, ledger
 
 NO_RETRY = {"retries": 0}

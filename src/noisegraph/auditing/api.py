@@ -7,15 +7,15 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from noisegraph.api import check_counts
 from noisegraph.auditing.findings import conclude
 from noisegraph.auditing.output import check_folder
 from noisegraph.auditing.result import Audit
 from noisegraph.auditing.scoring import judge
 from noisegraph.config import Config, Spec, load_config, open_config
-from noisegraph.errors import InputError
-from noisegraph.reading import Request, read_graph
-from noisegraph.runtime import choose_device, computing, seeded
+from noisegraph.core.errors import InputError
+from noisegraph.core.runtime import choose_device, computing, seeded
+from noisegraph.datasets.reading import Request, read_graph
+from noisegraph.runs.arguments import check_counts
 from noisegraph.sweep import warn_about
 
 log = logging.getLogger(__name__)

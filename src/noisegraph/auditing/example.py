@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from noisegraph.errors import InputError
+from noisegraph.core.errors import InputError
 from noisegraph.reports.escape import csv_text
 
 _WORDS = {

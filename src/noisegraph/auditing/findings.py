@@ -9,9 +9,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from noisegraph.auditing.scoring import Judgement
+from noisegraph.datasets.reading import UserGraph
+from noisegraph.datasets.reading.cells import quoted
 from noisegraph.metrics.classification import binary_roc_auc
-from noisegraph.reading import UserGraph
-from noisegraph.reading.cells import quoted
 
 log = logging.getLogger(__name__)
 

@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from noisegraph.auditing.tables import Columns
-from noisegraph.errors import InputError
-from noisegraph.files import drafted
-from noisegraph.reading import cells
+from noisegraph.core.errors import InputError
+from noisegraph.core.files import drafted
+from noisegraph.datasets.reading import cells
 from noisegraph.reports.escape import FORMULA
 
 FORMAT = 1

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from noisegraph.auditing.findings import Findings
-from noisegraph.reading import cells
+from noisegraph.datasets.reading import cells
 from noisegraph.reports.shell import render
 
 MOST_LISTED = 1000

@@ -12,7 +12,7 @@ import numpy as np
 from noisegraph._version import __version__
 from noisegraph.auditing import output, page, tables
 from noisegraph.auditing.findings import Findings
-from noisegraph.reading import cells
+from noisegraph.datasets.reading import cells
 from noisegraph.reports.escape import framed
 
 if TYPE_CHECKING:

@@ -7,20 +7,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from noisegraph import machine, memory
+from noisegraph import memory
 from noisegraph.config import Spec
+from noisegraph.core import machine
+from noisegraph.core.errors import InputError
+from noisegraph.core.progress import progress_bar
 from noisegraph.datasets import Dataset
-from noisegraph.dense import log_softmax, softmax
-from noisegraph.errors import InputError
+from noisegraph.datasets.reading import UserGraph
 from noisegraph.graph import Graph
-from noisegraph.method import Method
+from noisegraph.graph.dense import log_softmax, softmax
 from noisegraph.methods.sieve import Sieve
 from noisegraph.methods.sieve.noise_model import NoiseModel, fit_noise_model
 from noisegraph.methods.sieve.witnesses import LEARNT
-from noisegraph.progress import progress_bar
-from noisegraph.reading import UserGraph
-from noisegraph.task import Batch, Task
-from noisegraph.training import fit
+from noisegraph.training.loop import fit
+from noisegraph.training.method import Method
+from noisegraph.training.task import Batch, Task
 
 FOLDS = 5
 _VALIDATION_EVERY = 8  # Of the labels outside a fold, one in so many chooses the epoch.

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from noisegraph.auditing.findings import Findings
-from noisegraph.reading import cells
+from noisegraph.datasets.reading import cells
 
 Columns = dict[str, np.ndarray | pa.Array]
 

@@ -6,7 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from noisegraph.auditing.result import Audit
-from noisegraph.reading import cells
+from noisegraph.datasets.reading import cells
 
 _SHOWN = 10
 

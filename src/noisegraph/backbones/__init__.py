@@ -2,7 +2,7 @@
 
 from noisegraph.backbones.backbone import Backbone
 from noisegraph.backbones.config import ModelConfig
-from noisegraph.registry import import_folder
+from noisegraph.core.registry import import_folder
 
 __all__ = ["Backbone", "ModelConfig"]
 

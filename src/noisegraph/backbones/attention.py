@@ -13,10 +13,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from noisegraph.edges import Edges, Hop
+from noisegraph.core.torch_state import in_ordinary_mode, transforming
 from noisegraph.graph import Graph
-from noisegraph.sparse import Pattern, Sparse
-from noisegraph.torch_state import in_ordinary_mode, transforming
+from noisegraph.graph.edges import Edges, Hop
+from noisegraph.graph.sparse import Pattern, Sparse
 
 _SHORTEST_PIECE = 8192
 _SAFE_EXPONENT = 30  # Within ±30, exponentials, their sums and their gradients stay far inside float32's range.

@@ -5,8 +5,8 @@ from typing import Any, ClassVar, NamedTuple
 from torch import Tensor
 
 from noisegraph.backbones.config import ModelConfig
+from noisegraph.backbones.network import Network
 from noisegraph.graph import Graph
-from noisegraph.network import Network
 from noisegraph.params import BaseParams
 
 MOST_NODES_IF_QUADRATIC = 500_000

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from noisegraph.constraints import Spelt
-from noisegraph.graph import SelfLoop
+from noisegraph.graph.graph import SelfLoop
 from noisegraph.params import BaseParams, Name
 
 

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from noisegraph.backbones.layers import modules_of
-from noisegraph.edges import Hop
+from noisegraph.core.torch_state import checkpointing, special_mode
 from noisegraph.graph import Graph
-from noisegraph.torch_state import checkpointing, special_mode
+from noisegraph.graph.edges import Hop
 
 
 class _Inputs(NamedTuple):

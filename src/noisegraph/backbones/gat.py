@@ -7,18 +7,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from noisegraph import flops
 from noisegraph.backbones.attention import Incidence, attended, combine
 from noisegraph.backbones.backbone import Footprint
 from noisegraph.backbones.config import ModelConfig
 from noisegraph.backbones.layers import Conv, Linear, at_targets, glorot, project, uniform
 from noisegraph.backbones.stack import PLAIN_KEYS, PLAIN_RULES, Layer, Stack
-from noisegraph.dense import Dropout, matmul
-from noisegraph.edges import Hop
-from noisegraph.graph import Graph
-from noisegraph.rules import Fact, Rule, refuse
-from noisegraph.sparse import Matrix, Sparse
-from noisegraph.torch_state import autocasting, transforming
+from noisegraph.core.rules import Fact, Rule, refuse
+from noisegraph.core.torch_state import autocasting, transforming
+from noisegraph.graph import Graph, flops
+from noisegraph.graph.dense import Dropout, matmul
+from noisegraph.graph.edges import Hop
+from noisegraph.graph.sparse import Matrix, Sparse
 
 _SLOPE = 0.2
 HEADS_DIVIDE_WIDTH = refuse(

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from noisegraph import flops
 from noisegraph.backbones.layers import Conv, Linear, count_rows, glorot, project, propagate
 from noisegraph.backbones.stack import PLAIN_KEYS, PLAIN_RULES, Layer, Stack
-from noisegraph.edges import Hop
-from noisegraph.graph import Graph, SelfLoop
-from noisegraph.sparse import Matrix, Sparse, take_rows, times
-from noisegraph.torch_state import special_mode
+from noisegraph.core.torch_state import special_mode
+from noisegraph.graph import flops
+from noisegraph.graph.edges import Hop
+from noisegraph.graph.graph import Graph, SelfLoop
+from noisegraph.graph.sparse import Matrix, Sparse, take_rows, times
 
 # Shares of the whole graph in a mini-batch from which it is cheaper to multiply all nodes' features by the weights:
 _SHARED_FROM = 1 / 16  # once for all the batches of an evaluation,

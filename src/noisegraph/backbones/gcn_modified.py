@@ -10,11 +10,11 @@ from noisegraph.backbones.gat import GAT, GATConv
 from noisegraph.backbones.gcn import GCNConv
 from noisegraph.backbones.layers import Conv, Linear, at_targets, is_bare_linear, propagate, unweighted
 from noisegraph.backbones.stack import STACK_KEYS, Layer, Stack
-from noisegraph.dense import Dropout
-from noisegraph.edges import Hop
+from noisegraph.core.rules import warn
 from noisegraph.graph import Graph
-from noisegraph.rules import warn
-from noisegraph.sparse import Matrix, Sparse, to_dense
+from noisegraph.graph.dense import Dropout
+from noisegraph.graph.edges import Hop
+from noisegraph.graph.sparse import Matrix, Sparse, to_dense
 
 
 class SAGEConv(Conv):

@@ -10,10 +10,10 @@ from noisegraph.backbones.backbone import Footprint
 from noisegraph.backbones.config import ModelConfig
 from noisegraph.backbones.layers import Conv, Linear, is_bare_linear, project, unweighted
 from noisegraph.backbones.stack import PLAIN_KEYS, PLAIN_RULES, Layer, Stack
-from noisegraph.dense import Dropout
-from noisegraph.edges import Hop
 from noisegraph.graph import Graph
-from noisegraph.sparse import Matrix, to_dense
+from noisegraph.graph.dense import Dropout
+from noisegraph.graph.edges import Hop
+from noisegraph.graph.sparse import Matrix, to_dense
 
 
 class GINConv(Conv):

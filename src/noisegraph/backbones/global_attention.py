@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from noisegraph import flops
 from noisegraph.backbones.layers import Linear, glorot
-from noisegraph.dense import Dropout, dropout_mask, random_bits
-from noisegraph.torch_state import transforming
+from noisegraph.core.torch_state import transforming
+from noisegraph.graph import flops
+from noisegraph.graph.dense import Dropout, dropout_mask, random_bits
 
 _BLOCK = 1 << 17  # Scores held at a time. A few blocks of this size fit in a core's cache.
 

@@ -13,10 +13,10 @@ from noisegraph.backbones.global_attention import GlobalAttention
 from noisegraph.backbones.layers import BatchNorm, Conv, Linear, is_bare_linear, project
 from noisegraph.backbones.positions import positions
 from noisegraph.backbones.stack import STACK_KEYS, Layer, Stack
-from noisegraph.edges import Hop
+from noisegraph.core.rules import refuse, warn
 from noisegraph.graph import Graph
-from noisegraph.rules import refuse, warn
-from noisegraph.sparse import Matrix, to_dense
+from noisegraph.graph.edges import Hop
+from noisegraph.graph.sparse import Matrix, to_dense
 
 
 class GPSConv(Conv):

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.module import _has_any_global_hook
 
-from noisegraph import flops
-from noisegraph.edges import Hop
-from noisegraph.graph import Graph, Operator
-from noisegraph.sparse import Matrix, Sparse, times
+from noisegraph.graph import flops
+from noisegraph.graph.edges import Hop
+from noisegraph.graph.graph import Graph, Operator
+from noisegraph.graph.sparse import Matrix, Sparse, times
 
 
 def uniform(bound: float, *shape: int) -> nn.Parameter:

@@ -8,9 +8,9 @@ from noisegraph.backbones.backbone import Footprint
 from noisegraph.backbones.config import ModelConfig
 from noisegraph.backbones.layers import Conv, Linear, at_targets
 from noisegraph.backbones.stack import PLAIN_KEYS, PLAIN_RULES, Layer, Stack
-from noisegraph.edges import Hop
 from noisegraph.graph import Graph
-from noisegraph.sparse import Matrix
+from noisegraph.graph.edges import Hop
+from noisegraph.graph.sparse import Matrix
 
 
 class NodeConv(Conv):

@@ -7,9 +7,9 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from noisegraph.edges import Edges
 from noisegraph.graph import Graph
-from noisegraph.sparse import Sparse, take_rows, to_dense
+from noisegraph.graph.edges import Edges
+from noisegraph.graph.sparse import Sparse, take_rows, to_dense
 
 _CHUNK = 1 << 20  # Entries of a power of T held at a time.
 _FEWEST_ROWS = 64

@@ -6,18 +6,17 @@ from typing import Self, cast
 import torch
 from torch import Tensor, nn
 
-from noisegraph import flops
 from noisegraph.backbones.backbone import Backbone
 from noisegraph.backbones.config import ModelConfig
 from noisegraph.backbones.first_layer import SharedPass
 from noisegraph.backbones.layers import BatchNorm, Conv, Linear, PairNorm, is_hooked, make_norm, modules_of
-from noisegraph.dense import Dropout
-from noisegraph.edges import Hop
-from noisegraph.graph import Graph
-from noisegraph.network import Output
+from noisegraph.backbones.network import Output
+from noisegraph.core.rules import Rule, refuse
+from noisegraph.graph import Graph, flops
+from noisegraph.graph.dense import Dropout
+from noisegraph.graph.edges import Hop
+from noisegraph.graph.sparse import Matrix, Sparse, to_dense
 from noisegraph.params import BaseParams
-from noisegraph.rules import Rule, refuse
-from noisegraph.sparse import Matrix, Sparse, to_dense
 
 STACK_KEYS = ("hidden_channels", "n_layers", "dropout", "input_dropout")
 PLAIN_KEYS = (*STACK_KEYS, "normalization", "use_residual", "jk")

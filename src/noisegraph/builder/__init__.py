@@ -14,8 +14,8 @@ from scipy.special import stdtrit
 
 from noisegraph.config import load_plugins_of
 from noisegraph.config.document import read_document
-from noisegraph.errors import InputError
-from noisegraph.manifest import manifest
+from noisegraph.config.manifest import manifest
+from noisegraph.core.errors import InputError
 from noisegraph.reports import saving
 from noisegraph.reports.groups import BASELINE
 from noisegraph.reports.shell import render

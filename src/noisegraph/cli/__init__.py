@@ -12,7 +12,7 @@ import typer
 
 from noisegraph._version import __version__
 from noisegraph.cli import audit, builder, compare, components, init, report, run, study, tune
-from noisegraph.errors import InputError
+from noisegraph.core.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(run.run)
@@ -48,7 +48,7 @@ class _Messages(logging.Handler):
 def _say(level: str, message: str) -> None:
     from rich.text import Text
 
-    from noisegraph.progress import console
+    from noisegraph.core.progress import console
 
     style = {"error": "bold red", "warning": "yellow"}.get(level, "dim")
     label = "" if level == "info" else f"{level}: "

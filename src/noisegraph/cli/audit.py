@@ -52,7 +52,7 @@ def audit(
 
     from noisegraph import auditing
     from noisegraph.auditing.terminal import overview
-    from noisegraph.processes.allocator import tune_allocator
+    from noisegraph.core.allocator import tune_allocator
 
     tune_allocator()
     with redirect_stdout(sys.stderr):  # Standard output is for results, whatever a plug-in prints.

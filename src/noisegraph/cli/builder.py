@@ -18,7 +18,7 @@ def builder(
     import webbrowser
 
     from noisegraph.builder import write_page
-    from noisegraph.files import cache_folder
+    from noisegraph.core.files import cache_folder
 
     if export:
         typer.echo(f"Wrote {write_page(export, config)}")

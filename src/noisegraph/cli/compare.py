@@ -25,13 +25,13 @@ def compare(
     threads: Threads = 1,
 ) -> None:
     """Run several methods on one noise draw, and show their scores side by side."""
-    from noisegraph.processes.garbage import lasting
+    from noisegraph.core.garbage import lasting
 
     with lasting():
         import rich
 
-        from noisegraph import comparison
         from noisegraph.config import parse_overrides
+        from noisegraph.sweep import comparison
 
     typed = (name for word in (*(methods or ()), *(more_methods or ())) for name in word.split(","))
     compared = comparison.compare(

@@ -27,7 +27,7 @@ def list_components(
     from rich.text import Text
 
     from noisegraph.config import load_plugins_of
-    from noisegraph.registry import COMPONENTS
+    from noisegraph.core.registry import COMPONENTS
 
     load_plugins_of(config)
     components = next(found for kind, found in COMPONENTS.items() if table.startswith(kind)).values()
@@ -43,7 +43,7 @@ def list_components(
 def manifest(config: PluginConfig = None) -> None:
     """Print every component, setting and rule as one JSON document."""
     from noisegraph.config import load_plugins_of
-    from noisegraph.manifest import manifest
+    from noisegraph.config.manifest import manifest
 
     load_plugins_of(config)
     typer.echo(json.dumps(manifest(), indent=2))

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from noisegraph.errors import InputError
+from noisegraph.core.errors import InputError
 
 
 def init(path: Annotated[Path, typer.Argument(help="Where to write it.")] = Path("config.yaml")) -> None:

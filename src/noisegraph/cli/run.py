@@ -34,13 +34,14 @@ def run(
     dry_run: Annotated[bool, Option("--dry-run", help="Check the config and list its cells; load no data.")] = False,
 ) -> None:
     """Run a sweep. Only the runs that the results folder lacks are done."""
-    from noisegraph.processes.garbage import lasting
+    from noisegraph.core.garbage import lasting
 
     with lasting():
         import rich
 
-        from noisegraph.api import run_sweep, with_flags
         from noisegraph.config import parse_overrides
+        from noisegraph.runs.arguments import with_flags
+        from noisegraph.sweep.api import run_sweep
 
     overrides = with_flags(parse_overrides(assignments or ()), num_runs=num_runs, timeout=timeout)
     if dry_run:
@@ -70,7 +71,7 @@ def run(
 def _list_cells(config: Path, overrides: dict[str, Any], only_index: int | None) -> None:
     from noisegraph.config import load_config
     from noisegraph.config.spec import CHOICES
-    from noisegraph.records import result_settings
+    from noisegraph.results.records import result_settings
     from noisegraph.sweep import distinct, select, warn_about
 
     specs = select(load_config(config, overrides), only_index)

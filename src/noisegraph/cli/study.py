@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from noisegraph import study
 from noisegraph.cli.options import Scheduler, Workers
-from noisegraph.errors import InputError
+from noisegraph.core.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, help="Settle a claim in a record that anyone can verify.")
 

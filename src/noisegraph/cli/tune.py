@@ -21,7 +21,7 @@ def tune(
     scheduler: Scheduler = None,
 ) -> None:
     """Search each method's settings on an equal budget, by noisy validation scores alone."""
-    from noisegraph.processes.garbage import lasting
+    from noisegraph.core.garbage import lasting
 
     with lasting():
         import rich

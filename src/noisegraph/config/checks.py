@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import cache
 
 from noisegraph.backbones import ModelConfig
+from noisegraph.core.registry import Component
+from noisegraph.core.rules import Fact, Rule, refuse, warn
 from noisegraph.datasets import DATASET_RULES
-from noisegraph.registry import Component
-from noisegraph.rules import Fact, Rule, refuse, warn
 
 _LARGE = 100_000  # nodes, and so 10¹⁰ pairs of them
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from noisegraph.errors import InputError
+from noisegraph.core.errors import InputError
 
 MAX_BYTES = 10_000_000
 SWEEP_MARK = "£["

@@ -8,13 +8,13 @@ from typing import Any
 from noisegraph.config import axes
 from noisegraph.config.document import Document, KeyPath, dotted, parse_value, read_document
 from noisegraph.config.messages import Problem
+from noisegraph.config.plugins import load_plugins
 from noisegraph.config.spec import Spec
 from noisegraph.config.validation import Validator
-from noisegraph.errors import InputError
-from noisegraph.files import user_path
-from noisegraph.plugins import load_plugins
-from noisegraph.processes.garbage import uncollected
-from noisegraph.records import FILE_SETTINGS
+from noisegraph.core.errors import InputError
+from noisegraph.core.files import user_path
+from noisegraph.core.garbage import uncollected
+from noisegraph.results.records import FILE_SETTINGS
 
 Config = Mapping[str, Any] | str | os.PathLike[str] | Document
 """A config as a dict, or the path of a YAML file."""

@@ -9,7 +9,7 @@ from pydantic.fields import FieldInfo
 
 from noisegraph.config.document import KeyPath, dotted
 from noisegraph.config.spec import BLOCKS, Options
-from noisegraph.errors import suggest
+from noisegraph.core.errors import suggest
 
 Problem = tuple[KeyPath, str]
 

@@ -9,13 +9,13 @@ from typing import Annotated, Any
 from pydantic import Field, StringConstraints
 
 from noisegraph.backbones import ModelConfig
+from noisegraph.core.registry import Component, Kind, lookup
 from noisegraph.datasets import DatasetConfig
 from noisegraph.datasets.config import CSBM_KEYS
 from noisegraph.noise import NoiseConfig
 from noisegraph.params import BaseParams
-from noisegraph.records import digest, safe_name
-from noisegraph.registry import Component, Kind, lookup
-from noisegraph.schedule import TrainingConfig
+from noisegraph.results.records import digest, safe_name
+from noisegraph.training.config import TrainingConfig
 
 OWN_NAME = "data"
 """What a user's own graph is called, unless the config names it."""

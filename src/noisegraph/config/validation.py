@@ -14,13 +14,13 @@ from noisegraph.config.checks import rules_with
 from noisegraph.config.document import KeyPath, dotted
 from noisegraph.config.messages import Problem, explain, unknown_key
 from noisegraph.config.spec import BLOCKS, CHOICES, OWN_NAME, Options, Spec
+from noisegraph.core.errors import InputError
+from noisegraph.core.files import user_path
+from noisegraph.core.registry import COMPONENTS, Component, lookup
+from noisegraph.core.rules import Rule
 from noisegraph.datasets import DatasetConfig, files_digest
-from noisegraph.errors import InputError
-from noisegraph.files import user_path
 from noisegraph.params import BaseParams
-from noisegraph.records import FILE_KEYS, flatten, result_settings
-from noisegraph.registry import COMPONENTS, Component, lookup
-from noisegraph.rules import Rule
+from noisegraph.results.records import FILE_KEYS, flatten, result_settings
 
 
 @dataclass(frozen=True)

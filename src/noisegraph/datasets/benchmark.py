@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from noisegraph.core.errors import InputError
+from noisegraph.core.files import user_path
 from noisegraph.datasets.cache import cached, file_digest
 from noisegraph.datasets.config import DatasetConfig
 from noisegraph.datasets.convert import RawGraph, assemble
 from noisegraph.datasets.dataset import Dataset
 from noisegraph.datasets.download import Source, raw_folder
-from noisegraph.errors import InputError
-from noisegraph.files import user_path
 
 
 @dataclass(frozen=True)

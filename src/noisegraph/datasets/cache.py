@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import csr_array
 
+from noisegraph.core.files import cache_folder, write_atomically
+from noisegraph.core.locks import locked
 from noisegraph.datasets.convert import named_arrays
 from noisegraph.datasets.dataset import Dataset, Split
-from noisegraph.files import cache_folder, write_atomically
-from noisegraph.processes.locks import locked
 
 log = logging.getLogger(__name__)
 

@@ -12,9 +12,9 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from noisegraph.constraints import ExactlyOne, OneOrSeveral, Sum
+from noisegraph.core.rules import Condition, Fact, Rule, refuse, warn
 from noisegraph.params import BaseParams
-from noisegraph.records import FILE_KEYS
-from noisegraph.rules import Condition, Fact, Rule, refuse, warn
+from noisegraph.results.records import FILE_KEYS
 
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 Count = Annotated[int, Field(ge=1)]

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from noisegraph.arrays import MASKS, to_numbers
+from noisegraph.core.arrays import MASKS, to_numbers
+from noisegraph.core.errors import InputError
 from noisegraph.datasets.config import DatasetConfig
 from noisegraph.datasets.dataset import Dataset, Split
 from noisegraph.datasets.word_counts import are_word_counts
-from noisegraph.errors import InputError
 
 log = logging.getLogger(__name__)
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from noisegraph.arrays import undirected
+from noisegraph.core.arrays import undirected
+from noisegraph.core.errors import InputError
 from noisegraph.datasets.cache import cached
 from noisegraph.datasets.config import CSBM_KEYS, DatasetConfig
 from noisegraph.datasets.convert import RawGraph, assemble
 from noisegraph.datasets.dataset import Dataset
-from noisegraph.errors import InputError
 
 _WORTH_CACHING = 4 * 2**20  # bytes; a smaller graph takes only milliseconds to draw
 
@@ -62,7 +62,7 @@ def _edge_places(config: DatasetConfig, rng: np.random.Generator) -> tuple[np.nd
 
 
 def _check_fits(config: DatasetConfig) -> None:
-    from noisegraph.machine import available_memory
+    from noisegraph.core.machine import available_memory
 
     if config.num_classes > config.num_nodes:
         raise InputError(f"dataset.num_classes must not exceed dataset.num_nodes ({config.num_nodes}).")

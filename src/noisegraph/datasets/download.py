@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from noisegraph._version import __version__
+from noisegraph.core.errors import InputError
+from noisegraph.core.files import cache_folder
+from noisegraph.core.locks import locked
 from noisegraph.datasets.checksums import SHA256
-from noisegraph.errors import InputError
-from noisegraph.files import cache_folder
-from noisegraph.processes.locks import locked
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, load_npz, vstack
 
-from noisegraph.arrays import to_array, undirected
+from noisegraph.core.arrays import to_array, undirected
 from noisegraph.datasets.config import DatasetConfig
 from noisegraph.datasets.convert import RawGraph
 from noisegraph.datasets.pickles import read_pickle, read_tensors

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from noisegraph.core.registry import Component, lookup, register
 from noisegraph.datasets.catalog import BENCHMARKS
 from noisegraph.datasets.config import DatasetConfig
 from noisegraph.datasets.csbm import csbm
 from noisegraph.datasets.dataset import Dataset
 from noisegraph.datasets.own import from_arrays, from_files
 from noisegraph.params import BaseParams
-from noisegraph.registry import Component, lookup, register
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

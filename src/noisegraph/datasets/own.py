@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from noisegraph.arrays import MASKS, to_array
+from noisegraph.core.arrays import MASKS, to_array
+from noisegraph.core.errors import InputError
 from noisegraph.datasets.cache import cached, file_digest
 from noisegraph.datasets.config import COLUMN_KEYS, DatasetConfig
 from noisegraph.datasets.convert import RawGraph, assemble_own, from_data
 from noisegraph.datasets.dataset import Dataset
-from noisegraph.errors import InputError
-from noisegraph.records import digest
+from noisegraph.results.records import digest
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ def from_files(config: DatasetConfig) -> Dataset:
 
 def from_memory(data: Any, config: DatasetConfig) -> Dataset:
     """Tables and NetworkX graphs go through the reader, and a PyG `Data` goes to `from_arrays`."""
-    from noisegraph.reading import Request
+    from noisegraph.datasets.reading import Request
 
     if config.files:
         raise InputError(f"The graph is given twice, as data= and as dataset.{min(config.files)}. Leave one out.")
@@ -53,9 +53,9 @@ def from_memory(data: Any, config: DatasetConfig) -> Dataset:
 
 def from_arrays(data: Any, config: DatasetConfig) -> Dataset:
     """`from_data`, less the features that give the label away."""
-    from noisegraph.reading.columns import Column
-    from noisegraph.reading.graph import usable_features
-    from noisegraph.reading.labels import Labels
+    from noisegraph.datasets.reading.columns import Column
+    from noisegraph.datasets.reading.graph import usable_features
+    from noisegraph.datasets.reading.labels import Labels
 
     dataset, notices = from_data(data, config), list[str]()
     field = data.get if isinstance(data, dict) else lambda name: getattr(data, name, None)
@@ -70,7 +70,7 @@ def from_arrays(data: Any, config: DatasetConfig) -> Dataset:
 
 
 def _read(data: Any, config: DatasetConfig) -> Dataset:
-    from noisegraph.reading import Request, read_graph
+    from noisegraph.datasets.reading import Request, read_graph
 
     columns = {key: getattr(config, key) for key in COLUMN_KEYS}
     graph = read_graph(Request(data, config.edges, config.nodes, config.features, **columns))

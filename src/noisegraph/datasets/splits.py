@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from noisegraph.core.errors import InputError
 from noisegraph.datasets.config import DatasetConfig, PerClass
 from noisegraph.datasets.dataset import Dataset, Split
-from noisegraph.errors import InputError
 
 
 def make_split(dataset: Dataset, config: DatasetConfig, seed: int) -> Split:

@@ -1,5 +1,5 @@
 """Ways to train under label noise. Each file of this folder registers its own."""
 
-from noisegraph.registry import import_folder
+from noisegraph.core.registry import import_folder
 
 import_folder(__name__, __path__)

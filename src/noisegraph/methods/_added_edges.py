@@ -19,9 +19,9 @@ from noisegraph.backbones.gcn_modified import Augmented
 from noisegraph.backbones.layers import Conv
 from noisegraph.backbones.mlp import NodeConv
 from noisegraph.backbones.stack import Stack
-from noisegraph.edges import Edges, Hop
-from noisegraph.graph import Graph, Operator, SelfLoop, inverse_sqrt
-from noisegraph.sparse import Sparse
+from noisegraph.graph.edges import Edges, Hop
+from noisegraph.graph.graph import Graph, Operator, SelfLoop, inverse_sqrt
+from noisegraph.graph.sparse import Sparse
 
 
 class Added(Operator, Protocol):

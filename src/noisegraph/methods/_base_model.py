@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from noisegraph.method import Classifier
-from noisegraph.runtime import seeded
-from noisegraph.schedule import TrainingConfig
-from noisegraph.task import Task
-from noisegraph.training import fit
+from noisegraph.core.runtime import seeded
+from noisegraph.training.config import TrainingConfig
+from noisegraph.training.loop import fit
+from noisegraph.training.method import Classifier
+from noisegraph.training.task import Task
 
 _SCHEDULE = {"early_stopping_metric": "val_loss", "stopping": "patience", "restore_best": True}
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from noisegraph.dense import tile_matmul
+from noisegraph.graph.dense import tile_matmul
 
 _TILE = 480  # Rows and columns of a tile on a CPU, which then stays in a 1 MB cache from one pass to the next.
 _GPU_TILE = 4096

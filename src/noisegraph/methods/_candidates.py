@@ -7,12 +7,12 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from noisegraph.edges import Edges
 from noisegraph.graph import Graph
+from noisegraph.graph.edges import Edges
+from noisegraph.graph.sparse import Pattern, Sparse, unit_features
 from noisegraph.methods._added_edges import Mirrored, listed, unlisted
 from noisegraph.methods._links import unordered_pairs
 from noisegraph.methods._similarity import nearest
-from noisegraph.sparse import Pattern, Sparse, unit_features
 
 _WORTH_DROPPING = 0.5  # The share of surviving pairs below which a pattern of them alone repays its set-up.
 _LISTED_UP_TO = 24  # Edges for each node. With so few, it costs less to normalise their weights than the messages.

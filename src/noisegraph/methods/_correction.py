@@ -7,12 +7,12 @@ from pydantic import Field
 from torch import Tensor
 
 from noisegraph.constraints import Square, Sum
-from noisegraph.dense import softmax
-from noisegraph.errors import InputError
-from noisegraph.method import Classifier
+from noisegraph.core.errors import InputError
+from noisegraph.graph.dense import softmax
 from noisegraph.methods._base_model import train_base_model
 from noisegraph.params import BaseParams, Range
-from noisegraph.task import Task
+from noisegraph.training.method import Classifier
+from noisegraph.training.task import Task
 
 _STOCHASTIC = "a square matrix whose rows sum to 1, such as [[0.8, 0.2], [0.3, 0.7]]"
 _Row = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Sum(0.99, 1.01, _STOCHASTIC)]

@@ -1,6 +1,6 @@
 """What methods that work on a backbone's embeddings ask of it."""
 
-from noisegraph.rules import refuse
+from noisegraph.core.rules import refuse
 
 NEEDS_HIDDEN_LAYER = refuse(
     "{training.method} works on a hidden layer, and {model.name} has none when model.n_layers is 1. Use 2 or more.",

@@ -11,8 +11,8 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from noisegraph.edges import Edges
-from noisegraph.sparse import Pattern
+from noisegraph.graph.edges import Edges
+from noisegraph.graph.sparse import Pattern
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from noisegraph.graph import Graph, inverse_sqrt
-from noisegraph.sparse import Pattern, Sparse
+from noisegraph.graph.graph import Graph, inverse_sqrt
+from noisegraph.graph.sparse import Pattern, Sparse
 
 _LEAST_MASS = 1e-8
 

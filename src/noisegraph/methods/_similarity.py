@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from noisegraph.sparse import Matrix, take_rows, times, to_dense, values_of
+from noisegraph.graph.sparse import Matrix, take_rows, times, to_dense, values_of
 
 _QUERIES = 256  # In one block.
 _ENTRIES = 1 << 24  # The most similarities in one block.

@@ -5,12 +5,12 @@ from typing import Annotated
 from pydantic import Field
 from torch import Tensor, nn
 
+from noisegraph.backbones.network import Output
 from noisegraph.graph import Graph
-from noisegraph.method import Method
-from noisegraph.network import Output
-from noisegraph.optim import descend
 from noisegraph.params import BaseParams, Range
-from noisegraph.task import Batch, Task
+from noisegraph.training.method import Method
+from noisegraph.training.optim import descend
+from noisegraph.training.task import Batch, Task
 
 
 class Average(Output):

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 from pydantic import Field
 from torch import Tensor
 
-from noisegraph.dense import log_softmax
-from noisegraph.method import Classifier
+from noisegraph.graph.dense import log_softmax
 from noisegraph.methods.sce import LOG_ZERO
 from noisegraph.params import BaseParams, Range
+from noisegraph.training.method import Classifier
 
 
 class APL(Classifier, name="apl"):

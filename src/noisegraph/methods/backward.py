@@ -7,7 +7,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from noisegraph.dense import log_softmax
+from noisegraph.graph.dense import log_softmax
 from noisegraph.methods._correction import Corrected, CorrectionParams
 from noisegraph.params import Range
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from noisegraph.dense import label_losses
+from noisegraph.graph.dense import label_losses
 from noisegraph.methods._two_networks import SmallLoss, SmallLossParams
 
 

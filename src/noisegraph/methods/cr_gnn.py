@@ -9,16 +9,16 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from noisegraph.backbones.layers import Linear
-from noisegraph.dense import label_losses, matmul, softmax
+from noisegraph.backbones.network import Output
 from noisegraph.graph import Graph
-from noisegraph.method import Method
+from noisegraph.graph.dense import label_losses, matmul, softmax
+from noisegraph.graph.sparse import scale_columns, unit_rows
 from noisegraph.methods._blocked import kernel_sums, row_sum
 from noisegraph.methods._embedding import NEEDS_HIDDEN_LAYER
-from noisegraph.network import Output
-from noisegraph.optim import descend
 from noisegraph.params import BaseParams, Range
-from noisegraph.sparse import scale_columns, unit_rows
-from noisegraph.task import Batch, Task
+from noisegraph.training.method import Method
+from noisegraph.training.optim import descend
+from noisegraph.training.task import Batch, Task
 
 _COLD = 0.025  # Below this temperature, exp(±1/τ) and its gradient come too close to the limits of float32.
 

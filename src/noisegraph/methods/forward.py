@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from noisegraph.dense import log_softmax
+from noisegraph.graph.dense import log_softmax
 from noisegraph.methods._correction import Corrected, CorrectionParams
 
 

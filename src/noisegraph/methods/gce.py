@@ -5,9 +5,9 @@ from typing import Annotated
 from pydantic import Field
 from torch import Tensor
 
-from noisegraph.dense import label_losses
-from noisegraph.method import Classifier
+from noisegraph.graph.dense import label_losses
 from noisegraph.params import BaseParams, Range
+from noisegraph.training.method import Classifier
 
 
 class GCE(Classifier, name="gce"):

@@ -8,14 +8,14 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from noisegraph.dense import softmax
-from noisegraph.method import Classifier, evaluating
-from noisegraph.network import Output
-from noisegraph.optim import descend
+from noisegraph.backbones.network import Output
+from noisegraph.core.rules import Fact, refuse, warn
+from noisegraph.graph.dense import softmax
+from noisegraph.graph.samplers import FanOut, batches_together, neighborhoods
 from noisegraph.params import Among, BaseParams, Range
-from noisegraph.rules import Fact, refuse, warn
-from noisegraph.samplers import FanOut, batches_together, neighborhoods
-from noisegraph.task import Batch, Task
+from noisegraph.training.method import Classifier, evaluating
+from noisegraph.training.optim import descend
+from noisegraph.training.task import Batch, Task
 
 
 class GCOD(Classifier, name="gcod"):

@@ -7,14 +7,14 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from noisegraph.dense import log_softmax
 from noisegraph.graph import Graph
-from noisegraph.method import Classifier
+from noisegraph.graph.dense import log_softmax
+from noisegraph.graph.sparse import Pattern, Sparse
 from noisegraph.methods._propagation import links, spread
-from noisegraph.optim import descend
 from noisegraph.params import BaseParams, Range
-from noisegraph.sparse import Pattern, Sparse
-from noisegraph.task import Batch, Task
+from noisegraph.training.method import Classifier
+from noisegraph.training.optim import descend
+from noisegraph.training.task import Batch, Task
 
 _GATHERED_AT_ONCE = 1 << 17  # Numbers. Blocks of this size stay in the processor's cache.
 

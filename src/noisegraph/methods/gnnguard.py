@@ -9,14 +9,14 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from noisegraph.edges import Edges
-from noisegraph.graph import Graph, inverse_sqrt
-from noisegraph.method import Classifier
-from noisegraph.network import Output
+from noisegraph.backbones.network import Output
+from noisegraph.core.rules import warn
+from noisegraph.graph.edges import Edges
+from noisegraph.graph.graph import Graph, inverse_sqrt
+from noisegraph.graph.sparse import Pattern, Sparse, take_rows, to_dense
 from noisegraph.params import BaseParams, Range
-from noisegraph.rules import warn
-from noisegraph.sparse import Pattern, Sparse, take_rows, to_dense
-from noisegraph.task import Task
+from noisegraph.training.method import Classifier
+from noisegraph.training.task import Task
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 from torch import Tensor
 
-from noisegraph.dense import log_softmax
+from noisegraph.graph.dense import log_softmax
 from noisegraph.methods._two_networks import SmallLoss, SmallLossParams, symmetric_kl
 from noisegraph.params import Range
 

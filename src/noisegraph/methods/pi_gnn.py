@@ -10,14 +10,14 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from noisegraph.backbones import Backbone
-from noisegraph.dense import log2, tile_matmul
-from noisegraph.edges import Edges
-from noisegraph.method import Classifier
+from noisegraph.core.rules import Fact, warn
+from noisegraph.graph.dense import log2, tile_matmul
+from noisegraph.graph.edges import Edges
 from noisegraph.methods._blocked import pair_sum
-from noisegraph.optim import Adam, descend
 from noisegraph.params import Among, BaseParams, Range
-from noisegraph.rules import Fact, warn
-from noisegraph.task import Batch, Task
+from noisegraph.training.method import Classifier
+from noisegraph.training.optim import Adam, descend
+from noisegraph.training.task import Batch, Task
 
 log = logging.getLogger(__name__)
 

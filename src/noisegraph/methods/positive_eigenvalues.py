@@ -7,12 +7,12 @@ from torch.linalg import LinAlgError  # type: ignore[attr-defined]
 
 from noisegraph.backbones.layers import project, uniform
 from noisegraph.backbones.stack import Stack
-from noisegraph.errors import InputError
-from noisegraph.method import Classifier
+from noisegraph.core.errors import InputError
+from noisegraph.core.rules import warn
 from noisegraph.methods._embedding import NEEDS_HIDDEN_LAYER
 from noisegraph.params import BaseParams
-from noisegraph.rules import warn
-from noisegraph.task import Batch, Task
+from noisegraph.training.method import Classifier
+from noisegraph.training.task import Batch, Task
 
 
 class BlockDiagonal(nn.Module):

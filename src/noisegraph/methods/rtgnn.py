@@ -8,18 +8,18 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from noisegraph.backbones.gcn import GCNConv
-from noisegraph.dense import cross_entropy, matmul
-from noisegraph.graph import Graph, Operator
-from noisegraph.method import Method
+from noisegraph.backbones.network import Output
+from noisegraph.graph.dense import cross_entropy, matmul
+from noisegraph.graph.graph import Graph, Operator
+from noisegraph.graph.sparse import unit_rows
 from noisegraph.methods._added_edges import detached, full_adjacency, only_propagates, prune, unit_weighted
 from noisegraph.methods._candidates import Candidates
 from noisegraph.methods._links import Links, link_errors
 from noisegraph.methods._two_networks import Average, symmetric_kl
-from noisegraph.network import Output
-from noisegraph.optim import descend
 from noisegraph.params import BaseParams, Range
-from noisegraph.sparse import unit_rows
-from noisegraph.task import Batch, Task
+from noisegraph.training.method import Method
+from noisegraph.training.optim import descend
+from noisegraph.training.task import Batch, Task
 
 
 class RTGNN(Method, name="rtgnn", batched_evaluation=False, makes_edge_weights=True, quadratic="nodes"):

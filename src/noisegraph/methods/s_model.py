@@ -6,12 +6,12 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from noisegraph.method import Classifier
 from noisegraph.methods._base_model import train_base_model
 from noisegraph.methods.forward import forward_loss
-from noisegraph.optim import descend
 from noisegraph.params import BaseParams, Range
-from noisegraph.task import Batch, Task
+from noisegraph.training.method import Classifier
+from noisegraph.training.optim import descend
+from noisegraph.training.task import Batch, Task
 
 
 class SModel(Classifier, name="s_model", revision=2):

@@ -3,10 +3,10 @@
 from pydantic import Field
 from torch import Tensor
 
-from noisegraph.method import Classifier
-from noisegraph.network import Output
+from noisegraph.backbones.network import Output
 from noisegraph.params import BaseParams
-from noisegraph.task import Batch
+from noisegraph.training.method import Classifier
+from noisegraph.training.task import Batch
 
 
 class Standard(Classifier, name="standard"):

@@ -8,15 +8,15 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from noisegraph import flops
-from noisegraph.dense import log_softmax
-from noisegraph.method import Classifier
+from noisegraph.backbones.network import Output
+from noisegraph.graph import flops
+from noisegraph.graph.dense import log_softmax
+from noisegraph.graph.sparse import unit_rows
 from noisegraph.methods._similarity import nearest
-from noisegraph.network import Output
-from noisegraph.optim import descend
 from noisegraph.params import BaseParams, Range
-from noisegraph.sparse import unit_rows
-from noisegraph.task import Batch, Task
+from noisegraph.training.method import Classifier
+from noisegraph.training.optim import descend
+from noisegraph.training.task import Batch, Task
 
 
 class UnionNET(Classifier, name="unionnet", quadratic="training nodes"):

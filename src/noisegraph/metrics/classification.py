@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from noisegraph.records import NOISE_SUBSETS, Scores
+from noisegraph.core.scores import NOISE_SUBSETS, Scores
 
 
 def tally(predictions: np.ndarray, labels: np.ndarray, num_classes: int) -> np.ndarray:

@@ -7,9 +7,9 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import eigsh
 from torch import Tensor
 
-from noisegraph.edges import Edges
-from noisegraph.records import OVERSMOOTHING, Scores
-from noisegraph.sparse import Pattern
+from noisegraph.core.scores import OVERSMOOTHING, Scores
+from noisegraph.graph.edges import Edges
+from noisegraph.graph.sparse import Pattern
 
 _TIE = 1e-9  # Components whose largest eigenvalues are this close, relatively, share the eigenvector.
 _FLOOR = 1e-4  # Of the eigenvector's entries, by which EDir_traditional divides.

@@ -1,7 +1,7 @@
 """Label noise. Each file of this folder registers its own types."""
 
+from noisegraph.core.registry import import_folder
 from noisegraph.noise.draw import Draw, NoiseConfig, corrupt, noise_type
-from noisegraph.registry import import_folder
 
 __all__ = ["Draw", "NoiseConfig", "corrupt", "noise_type"]
 

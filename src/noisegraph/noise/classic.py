@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from noisegraph.graph.sparse import take_rows
 from noisegraph.noise.draw import Draw, noise_type
-from noisegraph.sparse import take_rows
 
 _CHUNK = 1 << 16
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from noisegraph.arrays import to_array
-from noisegraph.errors import InputError
+from noisegraph.core.arrays import to_array
+from noisegraph.core.errors import InputError
+from noisegraph.core.registry import Component, lookup, register
 from noisegraph.graph import Graph
 from noisegraph.params import BaseParams, Name
-from noisegraph.registry import Component, lookup, register
 
 
 class NoiseConfig(BaseParams):

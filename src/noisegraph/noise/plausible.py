@@ -13,13 +13,13 @@ from torch import Tensor
 
 from noisegraph.backbones import ModelConfig
 from noisegraph.backbones.gcn import GCN
-from noisegraph.dense import cross_entropy, softmax
+from noisegraph.core.runtime import seeded
 from noisegraph.graph import Graph
+from noisegraph.graph.dense import cross_entropy, softmax
+from noisegraph.graph.sparse import pagerank, take_rows, unit_features, unit_rows
 from noisegraph.noise.draw import Draw, noise_type
-from noisegraph.optim import Adam, descend
 from noisegraph.params import BaseParams
-from noisegraph.runtime import seeded
-from noisegraph.sparse import pagerank, take_rows, unit_features, unit_rows
+from noisegraph.training.optim import Adam, descend
 
 _FLOOR = 1e-9  # Lets a node on which P is certain be drawn last, and to any class, so that the count is exact.
 

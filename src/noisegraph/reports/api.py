@@ -8,9 +8,9 @@ from typing import Any
 
 from rich.console import Console, RenderableType
 
-from noisegraph.errors import InputError, suggest
-from noisegraph.files import PathLike, user_path
-from noisegraph.records import METRICS
+from noisegraph.core.errors import InputError, suggest
+from noisegraph.core.files import PathLike, user_path
+from noisegraph.core.scores import METRICS
 from noisegraph.reports import escape, formats, saving, terminal
 from noisegraph.reports.analysis import Analysis
 from noisegraph.reports.cells import read_cells

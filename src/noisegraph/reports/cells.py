@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from noisegraph import store
-from noisegraph.errors import InputError
-from noisegraph.files import PathLike, user_path
-from noisegraph.records import digest, result_settings, revisions_of
-from noisegraph.store import StoredRun
+from noisegraph.core.errors import InputError
+from noisegraph.core.files import PathLike, user_path
+from noisegraph.results import store
+from noisegraph.results.records import digest, result_settings, revisions_of
+from noisegraph.results.store import StoredRun
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from noisegraph import store
 from noisegraph.reports import charts, smoothing
 from noisegraph.reports.analysis import Analysis
 from noisegraph.reports.cells import Cell, grouped
 from noisegraph.reports.groups import Entry, Group
 from noisegraph.reports.shell import Figure, Spec, slug
 from noisegraph.reports.tables import full_name
+from noisegraph.results import store
 
 log = logging.getLogger(__name__)
 

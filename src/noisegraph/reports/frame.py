@@ -3,9 +3,9 @@
 import logging
 from typing import TYPE_CHECKING, Any
 
-from noisegraph.files import PathLike
+from noisegraph.core.files import PathLike
 from noisegraph.reports.cells import number, read_cells
-from noisegraph.store import StoredRun
+from noisegraph.results.store import StoredRun
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from noisegraph import stats
-from noisegraph.records import METRICS, headline_metric
+from noisegraph.core.scores import METRICS, headline_metric
 from noisegraph.reports import splits
 from noisegraph.reports.cells import NAMES, Cell, chosen_blocks, environment, grouped, is_in_block
-from noisegraph.store import StoredRun
+from noisegraph.results.store import StoredRun
 
 BASELINE = "standard"
 NAMED = tuple(NAMES.values())

@@ -14,11 +14,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy import special
 
-from noisegraph import stats, store
+from noisegraph import stats
 from noisegraph.reports import splits
 from noisegraph.reports.analysis import Analysis
 from noisegraph.reports.groups import Entry, Group
-from noisegraph.store import StoredRun
+from noisegraph.results import store
+from noisegraph.results.store import StoredRun
 
 # A sample in which two methods never disagree does not show that they never would. So the variance counts this
 # many further nodes that each move the score by a whole step.

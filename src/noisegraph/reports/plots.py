@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from noisegraph import store
-from noisegraph.files import write_atomically
-from noisegraph.records import safe_name
+from noisegraph.core.files import write_atomically
 from noisegraph.reports import charts
 from noisegraph.reports.shell import Figure
+from noisegraph.results import store
+from noisegraph.results.records import safe_name
 
 _SPLITS = {"train": "Training", "val": "Validation"}
 _PARTS = {

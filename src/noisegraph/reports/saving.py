@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from noisegraph import store
-from noisegraph.errors import InputError, suggest
-from noisegraph.files import write_atomically
+from noisegraph.core.errors import InputError, suggest
+from noisegraph.core.files import write_atomically
+from noisegraph.results import store
 
 SUFFIXES = {"table": ".txt", "html": ".html", "md": ".md", "latex": ".tex", "csv": ".csv", "json": ".json"}
 

@@ -24,7 +24,7 @@ import vl_convert
 from pydantic_core import to_json
 
 from noisegraph._version import __version__
-from noisegraph.files import cache_folder, write_atomically
+from noisegraph.core.files import cache_folder, write_atomically
 
 TEMPLATES = Path(__file__).with_name("templates")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from noisegraph import stats
-from noisegraph.records import METRICS
+from noisegraph.core.scores import METRICS
 from noisegraph.reports.groups import Group
 from noisegraph.reports.tables import UNDEFINED, Row, Table, fixed
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from noisegraph import stats
-from noisegraph.records import FILE_KEYS
 from noisegraph.reports.cells import number
-from noisegraph.store import StoredRun
+from noisegraph.results.records import FILE_KEYS
+from noisegraph.results.store import StoredRun
 
 # Logs without `test_nodes` tell only the dataset's name. The catalog cannot be asked, as it needs PyTorch.
 SPLIT_BY_GRAPH = frozenset({"pattern", "cluster", "pascalvoc-sp", "coco-sp"})

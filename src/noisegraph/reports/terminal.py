@@ -14,7 +14,7 @@ from noisegraph.reports import caveats, findings, tables
 from noisegraph.reports.analysis import Analysis
 from noisegraph.reports.cells import split_cell
 from noisegraph.reports.groups import BASELINE, make_groups
-from noisegraph.store import StoredRun
+from noisegraph.results.store import StoredRun
 
 _WIDEST_NUMBER = len("-100.00 [-1000.00, +1000.00]")
 _VERDICT_STYLES = {"better": "blue", "worse": "dark_orange3"}

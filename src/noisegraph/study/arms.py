@@ -11,10 +11,10 @@ from noisegraph.config import Spec, load_config, open_config
 from noisegraph.config.document import Document, KeyPath, dotted
 from noisegraph.config.loading import refuse
 from noisegraph.config.messages import Problem
-from noisegraph.errors import InputError, suggest
-from noisegraph.files import user_path
-from noisegraph.records import FILE_SETTINGS, flatten, result_settings
+from noisegraph.core.errors import InputError, suggest
+from noisegraph.core.files import user_path
 from noisegraph.reports.groups import BASELINE, draw_settings, spell, varying
+from noisegraph.results.records import FILE_SETTINGS, flatten, result_settings
 from noisegraph.study import sealed
 from noisegraph.study.plan import MAX_RUNS, Arm, Beats, Claim, Matches, Precision, Source, Written
 from noisegraph.study.verifier import sha256

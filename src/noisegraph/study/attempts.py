@@ -6,13 +6,13 @@ from collections.abc import Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
-from noisegraph.executors import Executor, Outcome
-from noisegraph.records import Failure
-from noisegraph.run import Job
+from noisegraph.results.records import Failure
+from noisegraph.runs.run import Job
 from noisegraph.study import evidence
 from noisegraph.study.privacy import masked
 from noisegraph.study.setting import Setting
 from noisegraph.study.verifier import Log
+from noisegraph.sweep.executors import Executor, Outcome
 
 
 class Start(NamedTuple):

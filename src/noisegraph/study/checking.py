@@ -10,9 +10,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from noisegraph.errors import InputError
-from noisegraph.files import PathLike, user_path
-from noisegraph.records import flatten
+from noisegraph.core.errors import InputError
+from noisegraph.core.files import PathLike, user_path
+from noisegraph.results.records import flatten
 from noisegraph.study import evidence, verifier
 from noisegraph.study.ledger import Event, existing
 from noisegraph.study.sealed import Sealed

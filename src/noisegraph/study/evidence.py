@@ -8,7 +8,7 @@ import numpy as np
 from pydantic_core import from_json
 
 from noisegraph.metrics.classification import average_precision, binary_roc_auc, macro_scores, tally
-from noisegraph.records import Record
+from noisegraph.results.records import Record
 from noisegraph.study.sealed import Command
 from noisegraph.study.verifier import canonical
 

@@ -9,7 +9,7 @@ import numpy as np
 from noisegraph.reports import cells
 from noisegraph.reports.analysis import Analysis
 from noisegraph.reports.groups import make_groups
-from noisegraph.store import StoredRun
+from noisegraph.results.store import StoredRun
 from noisegraph.study.verdict import Results
 
 

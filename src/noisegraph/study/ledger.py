@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from noisegraph.errors import InputError
-from noisegraph.files import PathLike, user_path, write_atomically
+from noisegraph.core.errors import InputError
+from noisegraph.core.files import PathLike, user_path, write_atomically
 from noisegraph.study import verifier
 from noisegraph.study.verifier import ARTIFACTS, LOG, SCRIPT, VERDICT, Log, canonical, sha256
 
@@ -83,7 +83,7 @@ def existing(record: PathLike) -> Path:
 @contextmanager
 def appending(record: PathLike) -> Iterator[Ledger]:
     """Open an intact record for this process alone, clearing away what a crash left half written."""
-    from noisegraph.processes.locks import locked
+    from noisegraph.core.locks import locked
 
     root = existing(record)
     if not root.is_dir():

@@ -2,8 +2,8 @@
 
 import logging
 
-from noisegraph.errors import InputError, suggest
-from noisegraph.files import PathLike
+from noisegraph.core.errors import InputError, suggest
+from noisegraph.core.files import PathLike
 from noisegraph.study.ledger import Event, appending, text_of
 from noisegraph.study.privacy import without_home
 from noisegraph.study.reporting import PAGES, renewing_pages

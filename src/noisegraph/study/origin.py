@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from noisegraph.config.document import read_document
-from noisegraph.files import cache_folder, write_atomically
-from noisegraph.records import digest
+from noisegraph.core.files import cache_folder, write_atomically
+from noisegraph.results.records import digest
 from noisegraph.study.verifier import Log
 
 log = logging.getLogger(__name__)

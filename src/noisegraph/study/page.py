@@ -4,10 +4,10 @@ import shlex
 from collections.abc import Iterator
 from datetime import datetime
 
-from noisegraph.records import digest, result_settings
 from noisegraph.reports.cells import grouped
 from noisegraph.reports.groups import spell
 from noisegraph.reports.tables import capitalised, counted
+from noisegraph.results.records import digest, result_settings
 from noisegraph.study import cautions, scores, wording
 from noisegraph.study.blocks import Block, Facts, Panel, Points, Text
 from noisegraph.study.checking import Study

@@ -17,13 +17,13 @@ from typing import Any
 import torch
 
 from noisegraph._version import __version__
+from noisegraph.config.plugins.meaning import code_digest
+from noisegraph.config.plugins.source import source_of
+from noisegraph.core.garbage import uncollected
+from noisegraph.core.machine import gpu_count
+from noisegraph.core.registry import Component
 from noisegraph.datasets.cache import file_digest
-from noisegraph.machine import gpu_count
-from noisegraph.plugins.meaning import code_digest
-from noisegraph.plugins.source import source_of
-from noisegraph.processes.garbage import uncollected
-from noisegraph.records import digest
-from noisegraph.registry import Component
+from noisegraph.results.records import digest
 from noisegraph.study.privacy import restored
 from noisegraph.study.sealed import Sealed
 from noisegraph.study.verifier import sha256

@@ -13,8 +13,8 @@ from noisegraph.config.document import Document, KeyPath, dotted, read_document
 from noisegraph.config.loading import refuse
 from noisegraph.config.messages import Problem, explain
 from noisegraph.config.spec import BLOCKS, Options
-from noisegraph.errors import InputError, suggest
-from noisegraph.files import PathLike, user_path
+from noisegraph.core.errors import InputError, suggest
+from noisegraph.core.files import PathLike, user_path
 from noisegraph.study.sealed import Analysis, Command, Limits, Listed, Part, Role
 
 MAX_RUNS = 1_000_000

@@ -8,10 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from noisegraph.errors import InputError
-from noisegraph.executors import make_executor
-from noisegraph.executors.jobs import dataset_of
-from noisegraph.run import Job
+from noisegraph.core.errors import InputError
+from noisegraph.runs.run import Job
 from noisegraph.study import evidence, origin, pins
 from noisegraph.study.attempts import Attempt, Start, train
 from noisegraph.study.checking import agree
@@ -19,6 +17,8 @@ from noisegraph.study.commands import run_commands
 from noisegraph.study.setting import Setting, answers_of, prepare
 from noisegraph.study.verdict import Results
 from noisegraph.study.verifier import LOG, BrokenRecordError, require
+from noisegraph.sweep.executors import make_executor
+from noisegraph.sweep.executors.jobs import dataset_of
 
 log = logging.getLogger(__name__)
 

@@ -9,11 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from noisegraph.errors import InputError
-from noisegraph.files import PathLike, user_path
-from noisegraph.records import flatten
+from noisegraph.core.errors import InputError
+from noisegraph.core.files import PathLike, user_path
 from noisegraph.reports import escape, formats, saving
 from noisegraph.reports.cells import NAMES
+from noisegraph.results.records import flatten
 from noisegraph.study import blocks, cautions, leaderboard, page, scores, wording
 from noisegraph.study.checking import Study, verify
 from noisegraph.study.verifier import ARTIFACTS, LOG, SCRIPT, VERDICT, Log

@@ -11,13 +11,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from noisegraph.api import check_counts
-from noisegraph.errors import InputError
-from noisegraph.executors import Executor, dataset_for, make_executor
-from noisegraph.executors.capacity import usable_cores
-from noisegraph.files import PathLike, user_path, write_atomically
-from noisegraph.progress import progress_bar
+from noisegraph.core.errors import InputError
+from noisegraph.core.files import PathLike, user_path, write_atomically
+from noisegraph.core.progress import progress_bar
 from noisegraph.reports.cells import grouped
+from noisegraph.runs.arguments import check_counts
 from noisegraph.study import origin, pins
 from noisegraph.study.attempts import Attempt, Start, train
 from noisegraph.study.checking import Study, sealed_plan, verify
@@ -30,6 +28,8 @@ from noisegraph.study.signals import Stop, stoppable
 from noisegraph.study.verdict import Results
 from noisegraph.study.verifier import FORMAT, VERDICT, sha256
 from noisegraph.sweep import check_machine
+from noisegraph.sweep.executors import Executor, dataset_for, make_executor
+from noisegraph.sweep.executors.capacity import usable_cores
 
 log = logging.getLogger(__name__)
 

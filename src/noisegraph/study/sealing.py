@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from noisegraph.api import output_folder
 from noisegraph.config import Spec
+from noisegraph.core.errors import InputError
+from noisegraph.core.files import PathLike, user_path
+from noisegraph.core.scores import headline_metric
 from noisegraph.datasets import Dataset
-from noisegraph.errors import InputError
-from noisegraph.executors import dataset_for
-from noisegraph.files import PathLike, user_path
-from noisegraph.provenance import generator
-from noisegraph.records import digest, headline_metric, result_settings
 from noisegraph.reports.tables import counted
+from noisegraph.results.records import digest, result_settings
+from noisegraph.runs.arguments import output_folder
+from noisegraph.runs.identity import generator
 from noisegraph.study import arms, evidence, origin, pins, sources, verifier
 from noisegraph.study.ledger import Ledger
 from noisegraph.study.plan import Written, read_plan
@@ -24,6 +24,7 @@ from noisegraph.study.privacy import portable, without_home
 from noisegraph.study.sealed import Cell, Command, Sealed
 from noisegraph.study.setting import answers_of, map_texts
 from noisegraph.sweep import warn_about
+from noisegraph.sweep.executors import dataset_for
 
 log = logging.getLogger(__name__)
 

@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from noisegraph.config import Spec, load_config
+from noisegraph.core.errors import InputError
 from noisegraph.datasets import Dataset, make_split
-from noisegraph.errors import InputError
-from noisegraph.executors import dataset_for
-from noisegraph.problem import run_seed
-from noisegraph.provenance import generator
-from noisegraph.records import FILE_KEYS
+from noisegraph.results.records import FILE_KEYS
+from noisegraph.runs.identity import generator
+from noisegraph.runs.problem import run_seed
 from noisegraph.study import pins, sources
 from noisegraph.study.evidence import Answers
 from noisegraph.study.privacy import PLAN, portable, restored
 from noisegraph.study.sealed import Cell, Sealed
+from noisegraph.sweep.executors import dataset_for
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from functools import cache
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
-from noisegraph.errors import InputError
-from noisegraph.plugins.imports import File, imported_files, imported_names
+from noisegraph.config.plugins.imports import File, imported_files, imported_names
+from noisegraph.core.errors import InputError
 from noisegraph.study.pins import git
 from noisegraph.study.sealed import Command
 from noisegraph.study.verifier import LOG, SCRIPT

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from noisegraph import store
 from noisegraph.config import Spec
-from noisegraph.progress import as_html
-from noisegraph.provenance import change_since
-from noisegraph.store import StoredRun
+from noisegraph.core.progress import as_html
+from noisegraph.results import store
+from noisegraph.results.store import StoredRun
+from noisegraph.runs.identity import change_since
 
 _MOST_CELLS_SHOWN = 500
 

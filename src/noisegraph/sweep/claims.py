@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from noisegraph.processes.locks import locked
+from noisegraph.core.locks import locked
 
 _DRAFT_SECONDS = 600  # No write takes this long, so an older draft is that of a killed process.
 

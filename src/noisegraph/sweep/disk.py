@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from noisegraph.config import Spec
+from noisegraph.core.errors import InputError
 from noisegraph.datasets import Dataset
-from noisegraph.errors import InputError
-from noisegraph.run import checkpoint_bytes
+from noisegraph.runs.run import checkpoint_bytes
 from noisegraph.sweep.cells import Cell
 
 _RUN_BYTES = 30_000  # A run's folder and its small files, each of which takes whole blocks.

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from noisegraph import store
 from noisegraph.config import Spec
 from noisegraph.config.spec import BLOCKS, Options
+from noisegraph.core.errors import InputError
+from noisegraph.core.garbage import uncollected
 from noisegraph.datasets import Dataset
-from noisegraph.errors import InputError
-from noisegraph.processes.garbage import uncollected
-from noisegraph.store import StoredRun
+from noisegraph.results import store
+from noisegraph.results.store import StoredRun
 from noisegraph.sweep import replacing
 from noisegraph.sweep.cells import Cell, Sweep
 from noisegraph.sweep.claims import claim, release, tidy

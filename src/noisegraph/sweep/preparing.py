@@ -6,13 +6,13 @@ from typing import Any
 
 from noisegraph import memory
 from noisegraph.config import Spec
+from noisegraph.core.errors import InputError
+from noisegraph.core.machine import gpu_count
+from noisegraph.core.runtime import choose_device
 from noisegraph.datasets import Dataset, make_split
-from noisegraph.errors import InputError
-from noisegraph.executors import dataset_for
-from noisegraph.machine import gpu_count
-from noisegraph.problem import run_seed
-from noisegraph.provenance import generator, generator_key
-from noisegraph.runtime import choose_device
+from noisegraph.runs.identity import generator, generator_key
+from noisegraph.runs.problem import run_seed
+from noisegraph.sweep.executors import dataset_for
 
 log = logging.getLogger(__name__)
 

@@ -11,10 +11,10 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from noisegraph import store
 from noisegraph.config import Spec
-from noisegraph.files import write_atomically
-from noisegraph.records import digest
+from noisegraph.core.files import write_atomically
+from noisegraph.results import store
+from noisegraph.results.records import digest
 from noisegraph.sweep.cells import Cell
 from noisegraph.sweep.claims import claim, release
 

@@ -6,18 +6,20 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, nullcontext, suppress
 from pathlib import Path
 
-from noisegraph import checkpoints, progress, store
-from noisegraph.energy import Meter
-from noisegraph.executors import Executor, Outcome
-from noisegraph.executors.capacity import usable_cores
-from noisegraph.processes import TICK
-from noisegraph.processes.chores import call_each
-from noisegraph.records import Failure
-from noisegraph.run import Job
-from noisegraph.store import StoredRun
+from noisegraph.core import progress
+from noisegraph.results import store
+from noisegraph.results.records import Failure
+from noisegraph.results.store import StoredRun
+from noisegraph.runs.run import Job
 from noisegraph.sweep.cells import Cell, Sweep
 from noisegraph.sweep.claims import claim, release
+from noisegraph.sweep.energy import Meter
+from noisegraph.sweep.executors import Executor, Outcome
+from noisegraph.sweep.executors.capacity import usable_cores
+from noisegraph.sweep.processes import TICK
+from noisegraph.sweep.processes.chores import call_each
 from noisegraph.sweep.replacing import set_aside_if_stale
+from noisegraph.training import checkpoints
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from noisegraph.core.errors import InputError
 from noisegraph.datasets import Dataset, Split, make_split
-from noisegraph.errors import InputError
-from noisegraph.problem import run_seed
+from noisegraph.runs.problem import run_seed
 from noisegraph.sweep.preparing import Generators
 
 log = logging.getLogger(__name__)

@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-from noisegraph.errors import InputError
-from noisegraph.records import digest
-from noisegraph.run import Job
+from noisegraph.core.errors import InputError
+from noisegraph.results.records import digest
+from noisegraph.runs.run import Job
 
 FORMAT = 1
 

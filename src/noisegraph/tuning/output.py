@@ -6,11 +6,11 @@ from typing import Any
 
 import yaml
 
-from noisegraph.api import output_folder
 from noisegraph.config import open_config, relocated
 from noisegraph.config.document import Document
-from noisegraph.errors import InputError
-from noisegraph.files import write_atomically
+from noisegraph.core.errors import InputError
+from noisegraph.core.files import write_atomically
+from noisegraph.runs.arguments import output_folder
 from noisegraph.tuning.search import Trial
 
 _HEADING = "# Written by `noisegraph tune`"

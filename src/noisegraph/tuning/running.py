@@ -11,13 +11,13 @@ import rich.table
 from rich.text import Text
 
 from noisegraph import sweep
-from noisegraph.api import PathLike, cells_of, check_counts
 from noisegraph.config import Config, open_config
-from noisegraph.executors import Executor, make_executor
-from noisegraph.files import user_path
-from noisegraph.progress import as_html, progress_bar
-from noisegraph.records import Failure
-from noisegraph.run import Job
+from noisegraph.core.files import PathLike, user_path
+from noisegraph.core.progress import as_html, progress_bar
+from noisegraph.results.records import Failure
+from noisegraph.runs.arguments import cells_of, check_counts
+from noisegraph.runs.run import Job
+from noisegraph.sweep.executors import Executor, make_executor
 from noisegraph.tuning.held_out import choose_test_seed, searchable_cells
 from noisegraph.tuning.journal import Journal
 from noisegraph.tuning.output import check_output, write_tuned

@@ -12,10 +12,11 @@ import optuna
 from optuna.distributions import BaseDistribution, FloatDistribution
 
 from noisegraph.config import load_config
-from noisegraph.errors import InputError
-from noisegraph.executors import Outcome
-from noisegraph.records import Failure, headline_metric
-from noisegraph.run import Job
+from noisegraph.core.errors import InputError
+from noisegraph.core.scores import headline_metric
+from noisegraph.results.records import Failure
+from noisegraph.runs.run import Job
+from noisegraph.sweep.executors import Outcome
 from noisegraph.sweep.preparing import Generators
 from noisegraph.tuning.journal import Journal
 from noisegraph.tuning.space import search_space

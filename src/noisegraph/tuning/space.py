@@ -2,9 +2,9 @@
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
+from noisegraph.core.registry import Component
 from noisegraph.params import Among, BaseParams, Range
-from noisegraph.registry import Component
-from noisegraph.schedule import TrainingConfig
+from noisegraph.training.config import TrainingConfig
 
 
 def search_space(method: Component) -> dict[str, BaseDistribution]:

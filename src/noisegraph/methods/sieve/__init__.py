@@ -8,18 +8,17 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from noisegraph import flops
-from noisegraph.dense import cross_entropy, softmax
-from noisegraph.graph import Graph
-from noisegraph.method import Method
+from noisegraph.backbones.network import Output
+from noisegraph.graph import Graph, flops
+from noisegraph.graph.dense import cross_entropy, softmax
 from noisegraph.methods.sieve.committee import Committee, SelfTraining, convene
 from noisegraph.methods.sieve.noise_model import NoiseModel, fit_noise_model
 from noisegraph.methods.sieve.views import Encoder, Lens, Smoothing, Views, fit_lens
 from noisegraph.methods.sieve.witnesses import BLOCK, LEARNT, Witnesses, fit_witnesses, hearsay, testimony
 from noisegraph.metrics.classification import roc_auc
-from noisegraph.network import Output
 from noisegraph.params import BaseParams, Range
-from noisegraph.task import Batch, Task
+from noisegraph.training.method import Method
+from noisegraph.training.task import Batch, Task
 
 # Shares, in thirds, of the committee, the noise model and the networks.
 _BLENDS = torch.tensor([(a, b, 3 - a - b) for a in range(4) for b in range(4 - a)]) / 3

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from noisegraph.dense import matmul
-from noisegraph.task import Batch
+from noisegraph.graph.dense import matmul
+from noisegraph.training.task import Batch
 
 # A linear model of a narrow view learns nothing more from further nodes.
 _MOST_LABELLED, _MOST_OTHERS = 2048, 4096

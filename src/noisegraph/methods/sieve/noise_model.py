@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from noisegraph.dense import log_softmax, matmul, softmax
+from noisegraph.graph.dense import log_softmax, matmul, softmax
 
 _FIT_ENTRIES = 1 << 18  # Nodes × classes. The model has few parameters, so a sample of the labels will do.
 _STRIDE = 3  # Makes a unit step in the two matrices matter about as much as one in a weight, which L-BFGS likes.

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from noisegraph.dense import matmul
 from noisegraph.graph import Graph
-from noisegraph.sparse import (
+from noisegraph.graph.dense import matmul
+from noisegraph.graph.sparse import (
     Matrix,
     Sparse,
     pagerank,

@@ -12,10 +12,10 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from noisegraph.backbones.layers import uniform
-from noisegraph.dense import Dropout, matmul
+from noisegraph.graph.dense import Dropout, matmul
 from noisegraph.methods.sieve.views import Smoothing, Views
-from noisegraph.optim import Adam, descend
-from noisegraph.task import Batch
+from noisegraph.training.optim import Adam, descend
+from noisegraph.training.task import Batch
 
 BLOCK = 1 << 14  # Rows handled at once.
 LEARNT = slice(4, 8)  # The kinds of `testimony` that come from the witnesses, and not from hearsay.

@@ -1,0 +1,1 @@
+"""What every other package may use: errors, files, the registry of components, and the state of the process."""

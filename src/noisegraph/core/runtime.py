@@ -1,0 +1,205 @@
+"""The state of the process during a run: its device, threads, random generators and library settings.
+
+A result must not depend on what the calling program has set, and that program must find its settings as it left them.
+Much of this state is shared by all threads, so one thread at a time may hold it.
+"""
+
+import logging
+import os
+import random
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, partial
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+import scipy.linalg  # noqa: F401  (its BLAS must be loaded before threadpoolctl looks for it)
+import torch
+from threadpoolctl import ThreadpoolController
+
+from noisegraph.core.allocator import keeping_freed_memory
+from noisegraph.core.errors import InputError
+from noisegraph.core.machine import gpu_count
+
+log = logging.getLogger(__name__)
+
+_turn = threading.RLock()
+if hasattr(os, "register_at_fork"):  # A forked process lacks the thread that may have held the lock.
+    os.register_at_fork(after_in_child=lambda: globals().update(_turn=threading.RLock()))
+
+# Attributes under torch.backends, with their defaults. A precision of "none" follows the one listed before it.
+_BACKEND_DEFAULTS = {
+    "fp32_precision": "none",
+    "cudnn.fp32_precision": "none",
+    "cuda.matmul.fp32_precision": "none",
+    "mkldnn.matmul.fp32_precision": "none",
+    "mkldnn.enabled": True,
+    "mkldnn.deterministic": False,
+    "cudnn.enabled": True,
+    "cudnn.benchmark": False,
+    "cudnn.deterministic": False,
+}
+
+
+def choose_device(name: str | None) -> torch.device:
+    if name == "cpu" or not (available := gpu_count()):
+        if name != "cpu" and torch.cuda.device_count():
+            log.warning(
+                "PyTorch sees a GPU but cannot use it, so the CPU is used. "
+                "Update the driver, or install a build of PyTorch that supports this driver and GPU."
+            )
+        elif name not in (None, "cpu"):
+            log.warning("device is %s, but PyTorch finds no GPU, so the CPU is used.", name)
+        return torch.device("cpu")
+    index = torch.device(name or "cuda").index
+    if index is not None and index >= available:
+        raise InputError(f"device is {name}, but the GPUs here are numbered from 0 to {available - 1}.")
+    return torch.device("cuda", torch.cuda.current_device() if index is None else index)
+
+
+def clock(device: torch.device) -> float:
+    """Wall-clock seconds, once the device has finished its work."""
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)
+    return time.perf_counter()
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed the global generators, which layers and plug-ins draw from, and put them back afterwards."""
+    gpus = [device.index] if device.type == "cuda" else []
+    with _turn, ExitStack() as restore:
+        restore.enter_context(torch.random.fork_rng(gpus))
+        restore.callback(random.setstate, random.getstate())
+        restore.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        torch.default_generator.manual_seed(seed)
+        random.seed(seed)
+        np.random.seed(seed % 2**32)  # noqa: NPY002
+        if gpus:
+            torch.cuda.default_generators[device.index].manual_seed(seed)
+            restore.enter_context(_set(torch.get_deterministic_debug_mode, torch.set_deterministic_debug_mode, "warn"))
+        yield
+
+
+@contextmanager
+def computing(threads: int) -> Iterator[None]:
+    """Compute with `default_settings` on a fixed number of threads, since the order of a sum depends on it."""
+    with (
+        default_settings(),
+        keeping_freed_memory(),
+        _set(torch.get_num_threads, torch.set_num_threads, threads),
+        _thread_pools().limit(limits=threads, user_api="blas"),
+        # Weight decay drives unused weights down to subnormal numbers, on which many CPUs are very slow.
+        _set(_flushes_subnormals, partial(_flush_subnormals, threads=threads), True),
+    ):
+        yield
+
+
+@contextmanager
+def default_settings() -> Iterator[None]:
+    """Give PyTorch, NumPy and scikit-learn the settings of a new process, and put the caller's back afterwards."""
+    with _turn, ExitStack() as restore:
+        enter = restore.enter_context
+        while torch._C._len_torch_function_stack():  # A default device is such a mode.
+            enter(torch.overrides._pop_mode_temporarily())
+        enter(torch.inference_mode(False))
+        enter(torch.enable_grad())
+        for get, put, default in _switches():
+            enter(_set(get, put, default))
+        enter(np.errstate(divide="warn", over="warn", under="ignore", invalid="warn"))
+        if sklearn_config := getattr(sys.modules.get("sklearn"), "config_context", None):
+            enter(sklearn_config(transform_output="default"))
+        if any(action == "error" for action, *_ in warnings.filters):
+            enter(warnings.catch_warnings())
+            warnings.filters[:] = [entry for entry in warnings.filters if entry[0] != "error"]  # type: ignore[index]
+        yield
+
+
+@contextmanager
+def collecting_warnings() -> Iterator[dict[str, None]]:
+    """Collect what this thread logs as a warning, each once, even from loggers that the caller has silenced.
+
+    It must be entered within `computing`. What was silenced is still not shown.
+    """
+    found: dict[str, None] = {}
+    thread = threading.get_ident()
+
+    def collect(record: logging.LogRecord, shown: Callable[[int], bool]) -> bool:
+        if record.levelno >= logging.WARNING and threading.get_ident() == thread:
+            found[record.getMessage()] = None
+        return shown(record.levelno)
+
+    with ExitStack() as restore:
+        # The handler is for loggers that are made during the block. It prints only where no other handler would.
+        top, handler = logging.getLogger("noisegraph"), logging.StreamHandler()
+        unhandled = not top.hasHandlers()
+        handler.addFilter(partial(collect, shown=lambda level: unhandled and level >= logging.WARNING))
+        top.addHandler(handler)
+        restore.callback(top.removeHandler, handler)
+        for name, logger in list(top.manager.loggerDict.items()):
+            if name.partition(".")[0] != top.name or not isinstance(logger, logging.Logger):
+                continue
+            # Ahead of the caller's filters, and of a logger that does not pass its records on.
+            shown = partial(_is_shown, logger.isEnabledFor, logger.disabled)
+            logger.filters.insert(0, tap := partial(collect, shown=shown))
+            restore.callback(logger.removeFilter, tap)
+            if not logger.isEnabledFor(logging.WARNING):
+                restore.callback(setattr, logger, "disabled", logger.disabled)
+                restore.callback(delattr, logger, "isEnabledFor")
+                vars(logger).update(disabled=False, isEnabledFor=logging.WARNING.__le__)
+        yield found
+
+
+def _is_shown(enabled_for: Callable[[int], bool], disabled: bool, level: int) -> bool:
+    return not disabled and enabled_for(level)
+
+
+def _switches() -> Iterator[tuple[Callable[[], Any], Callable[[Any], Any], Any]]:
+    """How to read and to write each of PyTorch's settings, and its default."""
+    for path, default in _BACKEND_DEFAULTS.items():
+        parent, _, name = f"backends.{path}".rpartition(".")
+        with suppress(AttributeError):  # Older versions of PyTorch lack some.
+            getattr(owner := attrgetter(parent)(torch), name)
+            yield partial(getattr, owner, name), partial(setattr, owner, name), default
+    yield torch.get_default_dtype, torch.set_default_dtype, torch.float32
+    yield torch.get_float32_matmul_precision, torch.set_float32_matmul_precision, "highest"
+    yield torch.get_deterministic_debug_mode, torch.set_deterministic_debug_mode, "default"
+    yield _flushes_subnormals, torch.set_flush_denormal, False
+    for device in ("cpu", "cuda"):
+        yield partial(torch.is_autocast_enabled, device), partial(torch.set_autocast_enabled, device), False
+    attention = torch.backends.cuda  # These choose the kernel on a CPU too.
+    for kernel in ("flash", "mem_efficient", "math", "cudnn"):
+        yield getattr(attention, f"{kernel}_sdp_enabled"), getattr(attention, f"enable_{kernel}_sdp"), True
+
+
+@contextmanager
+def _set(get: Callable[[], Any], put: Callable[[Any], Any], value: Any) -> Iterator[None]:
+    before = get()
+    put(value)
+    try:
+        yield
+    finally:
+        put(before)
+
+
+def _flushes_subnormals() -> bool:
+    """PyTorch has no way to ask, but its flag is the processor's, and so acts on Python's own numbers too."""
+    return sys.float_info.min / 2 == 0
+
+
+def _flush_subnormals(on: bool, threads: int) -> None:
+    """Each thread has its own flag, which it gets from the thread that starts it. So OpenMP's are started anew."""
+    torch.set_flush_denormal(on)
+    for library in _thread_pools().select(user_api="openmp").lib_controllers if threads > 1 else ():
+        if pause := getattr(library.dynlib, "omp_pause_resource_all", None):
+            pause(1)  # omp_pause_soft
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()

@@ -1,0 +1,197 @@
+"""What each column of a table is, and the features that it gives."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from noisegraph.core.errors import InputError
+from noisegraph.datasets.reading import cells, copies, encoders
+from noisegraph.datasets.reading.encoders import Block
+from noisegraph.datasets.reading.labels import MOST_CLASSES, Labels
+from noisegraph.datasets.reading.numbers import Parsed, dates, numbers
+from noisegraph.datasets.reading.table import Table
+
+_ITEM = r"[^\s,;|]+"
+_LIST = rf"^(\[.*\]|\{{[^:]*\}}|\(.*,.*\)|{_ITEM}([;|]{_ITEM})+|[-+.\deE]+([\s,;|]+[-+.\deE]+)+)$"
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """How one column was read.
+
+    Attributes:
+        kind: One word or phrase, such as "number", "text" or "identifier".
+        block: Its features, or None if it gives none.
+        terms: The word, item or category that each feature counts, if it counts one.
+        notice: What the user should know about its likeness to the label.
+    """
+
+    source: str
+    name: str
+    kind: str
+    detail: str = ""
+    block: Block | None = None
+    terms: Sequence[str] = ()
+    notice: str = ""
+
+    @property
+    def width(self) -> int:
+        return 0 if self.block is None else self.block.shape[1]
+
+
+def encode(table: Table, name: str, labels: Labels) -> Column:
+    """Features from one column of a table that has a row for each node."""
+    return Column(table.source, name, *_Reader(table, name, table[name], labels).read())
+
+
+class _Reading(NamedTuple):
+    """A `Column` without its source and name."""
+
+    kind: str
+    detail: str = ""
+    block: Block | None = None
+    terms: Sequence[str] = ()
+    notice: str = ""
+
+
+COPY = _Reading("copy of the label", "it would let a label vouch for itself")
+_IDENTIFIER = _Reading("identifier", "nearly every node has its own value")
+
+
+@dataclass(frozen=True)
+class _Reader:
+    table: Table
+    name: str
+    column: pa.Array
+    labels: Labels
+
+    def read(self) -> _Reading:
+        if cells.is_list(self.column):
+            return self._lists(self.column)
+        if parsed := numbers(self.column, self.table.decimal_comma):
+            return self._numbers(parsed, "number")
+        if parsed := dates(self.column):
+            return self._numbers(parsed, "date")
+        texts = cells.text(self.column)
+        some = cells.sample(texts.filter(cells.filled(texts)))
+        if cells.matching(some, _LIST).mean() > 0.3 and cells.matching(some, f"{_LIST}|^{_ITEM}$").mean() > 0.9:
+            return self._lists(_split(texts, some))
+
+        variety = len(texts.unique())
+        if variety > 0.9 * len(texts) > 10 and cells.matching(some, r"^[!-~]+$").mean() > 0.9:
+            return _IDENTIFIER
+        wordy = cells.matching(some, r"\S\s+\S+\s+\S").mean() > 0.5
+        if variety <= max(10, min(len(texts) / 2, 100 if wordy else encoders.MOST_TERMS)):
+            return self._categories(*cells.sorted_codes(texts))
+        block, words = encoders.words(pc.utf8_normalize(texts, "NFKD").to_pylist())
+        detail = f"{len(words):,} words that occur in two nodes or more"
+        return _Reading("text", detail, block if words else None, words)
+
+    def _numbers(self, parsed: Parsed, kind: str) -> _Reading:
+        values, table = parsed.values, self.table
+        if len(parsed.unread):
+            example = cells.quoted(self.column.take(parsed.unread[:1]).to_pylist())
+            table.say(f"{table.where(parsed.unread)}: in '{self.name}', {example} is no {kind}, and counts as blank.")
+        if parsed.doubt:
+            table.say(f"{table.source}: in '{self.name}', {parsed.doubt}. If that is wrong, write the column plainly.")
+        present = ~np.isnan(values)
+        levels = np.unique(values[present])
+        if len(levels) < 2:
+            marks = len(levels) and not present.all()  # Such as a column that holds 1 or nothing.
+            return self._categories(["1"] * len(levels), present - 1) if marks else _constant(len(levels))
+        if kind == "number" and (levels == np.floor(levels)).all():
+            running, long = levels[-1] - levels[0] == len(levels) - 1, np.median(levels) >= 1e10
+            unique = len(levels) > 0.9 * present.sum()
+            named = cells.named_like_id(self.name) or table.is_index(self.name)
+            if unique and (named or (len(levels) > 10 and (running or long))):
+                return _IDENTIFIER
+            if cells.named_like_id(self.name):
+                return self._categories(*cells.sorted_codes(cells.text(self.column)))
+        reading = _Reading(kind, "" if present.all() else f"{(~present).sum():,} blank", encoders.measurement(values))
+        if len(levels) > MOST_CLASSES:
+            return reading
+        codes = np.where(present, levels.searchsorted(values), -1)
+        errors = copies.copy_errors(list(map(cells.spell, levels.tolist())), codes, self.labels, ordered=True)
+        return self._unless_copy(reading, errors)
+
+    def _categories(self, names: list[str], codes: np.ndarray) -> _Reading:
+        rows = np.flatnonzero(codes >= 0)
+        if len(names) + (len(rows) < len(codes)) < 2:
+            return _constant(len(names))
+        if copies.spells_labels(names, codes, self.labels):
+            return self._besides_the_label(names, codes)
+        block, shared = encoders.counts(rows, codes[rows], names, len(codes))
+        reading = _Reading("category", f"{len(names):,} values", block, shared)
+        errors = copies.copy_errors(names, codes, self.labels)
+        return self._unless_copy(reading if shared else _Reading("identifier", "no two nodes share a value"), errors)
+
+    def _besides_the_label(self, names: list[str], codes: np.ndarray) -> _Reading:
+        """The category that is left of values such as `sport, weekly` once the names of the classes are gone."""
+        rests, rest_of = cells.sorted_codes(pa.array(copies.without_classes(names, self.labels), pa.string()))
+        left = np.where(codes < 0, -1, rest_of[codes])
+        if len(rests) < 2 or 2 * (left >= 0).sum() < (codes >= 0).sum():
+            return COPY
+        if (rest := self._categories(rests, left)).block is None:
+            return COPY
+        notice = f"the values of '{self.name}' contain the label. That part is left out of the features."
+        return rest._replace(detail=f"{rest.detail}, without the label that they contain", notice=notice)
+
+    def _lists(self, lists: pa.Array) -> _Reading:
+        """Lists of one length are vectors, unless each holds different whole numbers, which are then indices."""
+        items, rows = lists.flatten(), pc.list_parent_indices(lists).to_numpy()
+        lengths = np.bincount(rows, minlength=len(lists))
+        parsed, width = numbers(items) if len(items) else None, lengths.max()
+        if parsed and np.isin(lengths, (0, width)).all():
+            matrix = parsed.values.reshape(-1, width)
+            if not _are_indices(parsed.values) or (np.diff(np.sort(matrix), axis=1) == 0).any():
+                block = np.full((len(lists), width), np.nan, np.float32)
+                block[lengths > 0] = matrix
+                return _Reading("vector", f"{width:,} numbers", encoders.matrix(block))
+        elif parsed and not _are_indices(parsed.values):
+            usual = np.bincount(lengths[lengths > 0]).argmax()
+            odd = np.flatnonzero((lengths != usual) & (lengths > 0))
+            raise InputError(
+                f"{self.table.where(odd)}: '{self.name}' holds {lengths[odd[0]]} numbers, and most rows hold "
+                f"{usual}. Give every node a vector of one length, or whole numbers as the indices of its features."
+            )
+        if parsed:
+            known = ~np.isnan(parsed.values)
+            levels, terms = np.unique(parsed.values[known], return_inverse=True)
+            names = list(map(cells.spell, levels.tolist()))
+        else:
+            names, terms = cells.sorted_codes(cells.text(items))
+            terms = terms[known := terms >= 0]
+        counts, names = encoders.counts(rows[known], terms, names, len(lists))
+        detail = f"{len(names):,} items that occur in two nodes or more"
+        return _Reading("list", detail, counts if names else None, names)
+
+    def _unless_copy(self, reading: _Reading, errors: float) -> _Reading:
+        if errors > copies.NEAR_COPY_ERRORS:
+            return reading
+        notice = (
+            f"'{self.name}' nearly matches the label, and is used as a feature. "
+            "If it was derived from the label, leave it out with --ignore (`ignore` in a config or in Python)."
+        )
+        return COPY if errors <= copies.COPY_ERRORS else reading._replace(notice=notice)
+
+
+def _constant(values: int) -> _Reading:
+    return _Reading("constant", "every node has the same value") if values else _Reading("empty")
+
+
+def _are_indices(values: np.ndarray) -> bool:
+    known = values[~np.isnan(values)]
+    return bool(((known >= 0) & (known == np.floor(known))).all())
+
+
+def _split(texts: pa.Array, some: pa.Array) -> pa.Array:
+    """Lists from cells such as [1, 2], ['a', 'b c'], [0.1 0.2] or a;b."""
+    separator = next((mark for mark in ";|," if cells.matching(some, re.escape(mark)).any()), None)
+    inner = pc.utf8_trim(pc.replace_substring_regex(texts, r"""['"]""", ""), "[](){} \n\t")
+    inner = pc.if_else(pc.equal(inner, ""), None, inner)
+    return pc.split_pattern(inner, separator) if separator else pc.utf8_split_whitespace(inner)

@@ -1,0 +1,170 @@
+"""Features that come apart from the node table: a matrix, or a table of their own."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_array, issparse, load_npz
+
+from noisegraph.core.arrays import to_array
+from noisegraph.core.errors import InputError
+from noisegraph.datasets.reading import cells, encoders, ids
+from noisegraph.datasets.reading.columns import Column
+from noisegraph.datasets.reading.encoders import Block
+from noisegraph.datasets.reading.numbers import numbers
+from noisegraph.datasets.reading.objects import Role
+from noisegraph.datasets.reading.sources import arrays_in, name_of, path_of, read_table, suffix
+from noisegraph.datasets.reading.table import Table, first_full_row
+
+MATRIX_KEYS = ("x", "X", "features", "node_features", "feat")
+_ID_KEYS = ("ids", "id", "node_ids")
+
+
+def read_features(source: Any, nodes: Table, node_ids: pa.Array, id_name: str | None) -> Table | Column:
+    """A table with a row for each node, in their order, that is still to be encoded; or else a finished block."""
+    name, path = name_of(source, "features"), path_of(source)
+    if path and suffix(path) in (".npy", ".npz"):
+        with arrays_in(path) as content:
+            matrix, named = content, None
+            if isinstance(content, Mapping):
+                named = next((pa.array(content[key]) for key in _ID_KEYS if key in content), None)
+                matrix = load_npz(path) if "format" in content else content[_matrix_key(content, name)]
+        return _from_matrix(matrix, named, name, nodes, node_ids)
+    if hasattr(source, "shape") and not hasattr(source, "columns") and not hasattr(source, "iloc"):
+        return _from_matrix(to_array(source), None, name, nodes, node_ids)
+
+    def are_ids(keys: list[str]) -> bool:
+        return not keys or bool((ids.locate(pa.array(keys, pa.string()), node_ids) >= 0).any())
+
+    table = read_table(source, Role("features", are_ids), nodes.notices)
+    table = _with_header(table, node_ids) if table.names is None else table
+    if not len(table):
+        raise InputError(f"{name} has a header and no rows. It should have a row for each node.")
+    if (key := _id_column(table, node_ids, id_name)) is None:
+        _check_order(len(table), name, nodes, node_ids)
+        nodes.say(f"No column of {name} holds the ids, so its rows are taken to follow those of {nodes.source}.")
+        return table
+    mentions = cells.text(table[key])
+    rows = _rows(table, mentions, nodes, node_ids)
+    rest = {other: column for other, column in table.named.items() if other != key}
+    if np.bincount(rows).max() > 1:
+        return _from_entries(table, rows, rest, len(node_ids))
+    if len(rows) < len(node_ids):
+        nodes.say(f"{name} has nothing for {len(node_ids) - len(rows):,} node(s), whose features count as blank.")
+    order = np.full(len(node_ids), -1)
+    order[rows] = np.arange(len(rows))
+    columns = [column.take(pa.array(order, mask=order < 0)) for column in rest.values()]
+    return replace(table, columns=columns, names=list(rest), lines=table.lines[order])
+
+
+def checked_matrix(matrix: Any, name: str, notices: list[str]) -> Block:
+    """A private float32 copy of a matrix with a row for each node."""
+    if matrix.dtype.kind not in "biuf" or matrix.ndim not in (1, 2) or 0 in matrix.shape:
+        raise InputError(
+            f"{name} should be numbers, with a row for each node, but holds {matrix.dtype} in shape {matrix.shape}."
+        )
+    if issparse(matrix):
+        matrix = csr_array(matrix, dtype=np.float32, copy=True)
+        matrix.check_format()
+    values = matrix.data if issparse(matrix) else matrix
+    if gaps := values.size - np.count_nonzero(np.isfinite(values)):
+        notices.append(f"{name} has {gaps:,} value(s) that are NaN or infinite, and count as blank.")
+    if issparse(matrix):
+        matrix.data[~np.isfinite(values)] = 0
+        return matrix
+    return encoders.matrix(matrix.reshape(len(matrix), -1))
+
+
+def _matrix_key(members: Mapping[str, Any], name: str) -> str:
+    keys = [key for key in MATRIX_KEYS if key in members] or [key for key in members if key not in _ID_KEYS]
+    if len(keys) != 1:
+        raise InputError(f"{name} holds the arrays {cells.quoted(list(members))}. Save the features under the name x.")
+    return keys[0]
+
+
+def _from_matrix(matrix: Any, named: pa.Array | None, name: str, nodes: Table, node_ids: pa.Array) -> Column:
+    block = checked_matrix(matrix, name, nodes.notices)
+    if named is None:
+        _check_order(block.shape[0], name, nodes, node_ids)
+        return Column(name, "features", "matrix", "its rows follow those of the node table", block)
+    order = ids.locate(node_ids, cells.text(named))
+    if not len(named) == len(named.unique()) == block.shape[0] or order.min() < 0:
+        raise InputError(f"{name} should have a different id for each row of features, and a row for each node.")
+    return Column(name, "features", "matrix", "its rows are matched by id", block[order])
+
+
+def _check_order(count: int, name: str, nodes: Table, node_ids: pa.Array) -> None:
+    """Rows without ids follow the node table, unless the ids could be their numbers."""
+    with_ids = "add the ids: a column in a table, or an array named ids in an .npz file."
+    if count != len(node_ids):
+        raise InputError(
+            f"{name} has {count:,} rows and no ids, and {nodes.source} has {len(node_ids):,} nodes. "
+            f"Give a row for each node, in the same order, or {with_ids}"
+        )
+    numbered = ids.locate(node_ids, ids.row_numbers(count))
+    if numbered.min() == 0 and (np.diff(numbered) < 0).any():
+        raise InputError(
+            f"{name} has no ids, and {nodes.source} lists the nodes 0 to {count - 1} out of order, so a row could "
+            f"belong to the node of its number or to the node in its place. Sort both by id, or {with_ids}"
+        )
+
+
+def _with_header(table: Table, node_ids: pa.Array) -> Table:
+    """The first full row is a header if it has words and starts with no node, or is one that pandas makes up."""
+    top = table.top
+    start = first_full_row(top)
+    wordy = [bool(re.search(r"[^-+.,\deE\s]|^[eE]", cell)) for cell in top[start]]
+    is_node = ids.locate(pa.array(top[start][:1]), node_ids)[0] >= 0
+    numbered = len(table) - start == len(node_ids) + 1 and top[start] == list(map(str, range(len(top[start]))))
+    if (any(wordy) and not is_node) or numbered or not top[start][0]:
+        return table.under_header(start)
+    return table.take(slice(start, None))
+
+
+def _id_column(table: Table, node_ids: pa.Array, id_name: str | None) -> str | None:
+    """The column named as in the node table, or else the first to hold nodes, with those named like an id ahead."""
+    columns = {name: column for name, column in table.named.items() if not cells.is_list(column)}
+    named = [name for name in columns if cells.named_like_id(name)]
+    same = [name for name in columns if id_name and cells.fold(name) == cells.fold(id_name)]
+    same = [name for name in same if not table.is_index(name)]  # Two frames need not number their rows alike.
+
+    def holds_nodes(name: str) -> bool:
+        some = cells.text(cells.sample(columns[name], 200))
+        varied = name in named or len(some.unique()) > 0.9 * len(some)
+        return varied and bool((ids.locate(some, node_ids) >= 0).mean() > 0.5)
+
+    if found := next(filter(holds_nodes, (*same, *named)), None):
+        return found
+    if found := next(filter(holds_nodes, sorted(ids.candidates(table, None), key=table.is_index)), None):
+        return found
+    # If its values are not the nodes, that is an error and no reason to go by the order.
+    return next((name for name in columns if name in same or cells.fold(name) in ("id", "node", "node_id")), None)
+
+
+def _rows(table: Table, mentions: pa.Array, nodes: Table, node_ids: pa.Array) -> np.ndarray:
+    rows = ids.locate(mentions, node_ids)
+    if len(strangers := np.flatnonzero(rows < 0)):
+        raise InputError(
+            f"{table.where(strangers)}: {len(strangers):,} row(s) describe a node that {nodes.source} lacks: "
+            f"{cells.quoted(mentions.take(strangers).to_pylist())}. Delete those rows, or add the nodes."
+        )
+    return rows
+
+
+def _from_entries(table: Table, rows: np.ndarray, rest: Mapping[str, pa.Array], num_nodes: int) -> Column:
+    """A table with a row for each node, feature and, optionally, value."""
+    columns = list(rest.values())
+    values = numbers(columns[1], table.decimal_comma) if len(columns) == 2 else None
+    described = np.count_nonzero(np.bincount(rows))
+    if not (len(columns) == 1 or values) or described > 0.8 * len(rows):
+        repeats = np.delete(np.arange(len(rows)), np.unique(rows, return_index=True)[1])
+        raise InputError(f"{table.where(repeats)}: a node is described a second time. Keep one row for each.")
+    names, terms = cells.sorted_codes(cells.text(columns[0]))
+    known = terms >= 0
+    weights = values and np.nan_to_num(values.values[known])
+    block, names = encoders.counts(rows[known], terms[known], names, num_nodes, weights)
+    detail = f"a row for each node and feature; {block.shape[1]:,} occur in two nodes or more"
+    return Column(table.source, ", ".join(rest), "list", detail, block if names else None, names)

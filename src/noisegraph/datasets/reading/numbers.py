@@ -1,0 +1,107 @@
+"""Numbers and dates from text, however they are written."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from noisegraph.datasets.reading import cells
+
+_MOST = 0.8  # The share of its values that must be numbers, or dates, for a column to be one of them.
+_GROUPS = r"[ '’\x{a0}\x{202f}]"
+_FORMS = {
+    mark: rf"^[-+]?((\d+|[1-9]\d{{0,2}}((\{other}|{_GROUPS})\d{{3}})+)(\{mark}\d*)?|\{mark}\d+)([eE][-+]?\d+)?$"
+    for mark, other in (".,", ",.")
+}
+_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y")
+_EMPTY = pa.array(sorted(cells.NO_VALUE | cells.SPREADSHEET_ERRORS | {"inf", "-inf", "infinity", "-infinity"}))
+
+
+class Parsed(NamedTuple):
+    """A column as float64, with NaN where it has no finite value.
+
+    Attributes:
+        unread: The rows that hold something else.
+        doubt: The other way in which it could be read, if there is one.
+    """
+
+    values: np.ndarray
+    unread: np.ndarray
+    doubt: str = ""
+
+
+def numbers(column: pa.Array, decimal_comma: bool = False) -> Parsed | None:
+    """None unless most of the values are numbers. `decimal_comma` decides what 1,234 or 1.234 is."""
+    if cells.is_number(column):
+        return _finite(column.cast(pa.float64(), safe=False))
+    texts = cells.text(column)
+    if not (decimal_comma and pc.any(pc.match_substring(texts, ".")).as_py()):
+        with suppress(pa.ArrowInvalid):
+            _cast(texts[:20])  # A failing cast goes through all its cells, and slowly.
+            return _finite(_cast(texts))
+
+    some = _bare(_present(texts))
+    if max(cells.matching(some, form).sum() for form in _FORMS.values()) < _MOST * len(some):
+        return None
+    bare = _bare(texts)
+    fit = {mark: cells.matching(bare, form) for mark, form in _FORMS.items()}
+    mark = max(",." if decimal_comma else ".,", key=lambda mark: fit[mark].sum())
+    # A few cells may follow the other convention, as after an edit on another machine.
+    values = np.where(fit[mark], *(_read(bare, m, fit[m]) for m in (mark, ",.".replace(mark, ""))))
+    marked = cells.matching(bare, "[.,]")
+    unclear = marked.any() and (fit["."] == fit[","]).all() and (fit["."] & ~marked).any()
+    doubt = f"'{bare[marked.argmax()]}' was read as {values[marked.argmax()]:g}" if unclear else ""
+    return _finite(pa.array(values))._replace(unread=np.flatnonzero(np.isnan(values) & ~_empty(texts)), doubt=doubt)
+
+
+def dates(column: pa.Array) -> Parsed | None:
+    """Days since 1970, or None unless most of the values are dates. The time of day is dropped."""
+
+    def days(texts: pa.Array, form: str) -> np.ndarray:
+        stamps = pc.strptime(pc.replace_substring_regex(texts, r"[ T]\d\d?:\d\d.*", ""), form, "s", error_is_null=True)
+        return cells.array(stamps.cast(pa.int64())) / 86_400
+
+    texts = cells.text(column)
+    some = _present(texts)
+    readings = {form: days(texts, form) for form in _DATES if np.isfinite(days(some, form)).mean() >= _MOST}
+    if not readings:
+        return None
+    read = {form: np.isfinite(values).sum() for form, values in readings.items()}
+    best, *rivals = (form for form in read if read[form] == max(read.values()))
+    unread = np.flatnonzero(np.isnan(readings[best]) & ~_empty(texts))
+    return Parsed(readings[best], unread, f"'{some[0]}' was read with the day first" if rivals else "")
+
+
+def _cast(texts: pa.Array) -> pa.Array:
+    return pc.if_else(pc.equal(texts, ""), None, texts).cast(pa.float64())
+
+
+def _present(texts: pa.Array) -> pa.Array:
+    """A sample of the cells that hold a value."""
+    some = cells.sample(texts)
+    if (empty := _empty(some)).mean() > 0.9:
+        return cells.sample(texts.filter(~_empty(texts)))
+    return some.filter(~empty)
+
+
+def _empty(texts: pa.Array) -> np.ndarray:
+    return cells.places(pc.ascii_lower(texts), _EMPTY) >= 0
+
+
+def _bare(texts: pa.Array) -> pa.Array:
+    """In ordinary digits, without a currency or a percent sign, and with -5 for an accountant's (5) or 5-."""
+    texts = pc.replace_substring(pc.utf8_normalize(texts, "NFKD"), "−", "-")
+    texts = pc.replace_substring_regex(texts, r"^\(([^()]+)\)$|^(\d.*)-$", r"-\1\2")
+    return pc.replace_substring_regex(texts, r"^(-?)[$€£¥] ?| ?[$€£¥%]$", r"\1")
+
+
+def _read(texts: pa.Array, mark: str, fit: np.ndarray) -> np.ndarray:
+    digits = pc.replace_substring_regex(pc.if_else(fit, texts, None), rf"[^-+\deE\{mark}]", "")
+    return cells.array(pc.replace_substring(digits, ",", ".").cast(pa.float64()))
+
+
+def _finite(column: pa.Array) -> Parsed:
+    values = cells.array(column)
+    return Parsed(np.where(np.isfinite(values), values, np.nan), np.empty(0, np.int64))

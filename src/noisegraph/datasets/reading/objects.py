@@ -1,0 +1,101 @@
+"""A table from what is in memory: a data frame, an array, or lists and mappings such as JSON gives."""
+
+from collections.abc import Callable, Mapping, Sequence, Set
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import issparse
+
+from noisegraph.core.errors import InputError
+from noisegraph.datasets.reading.cells import column_of, plain, spell, texts_of
+from noisegraph.datasets.reading.numbers import numbers
+from noisegraph.datasets.reading.table import Table
+
+
+@dataclass(frozen=True)
+class Role:
+    """What a table is wanted for.
+
+    Attributes:
+        name: nodes, edges or features. It picks a workbook's sheet, or a JSON document's member.
+        are_ids: Whether the keys of a JSON object are nodes, and not columns.
+        comments: Whether a text file may have comments.
+    """
+
+    name: str
+    are_ids: Callable[[list[str]], bool]
+    comments: bool = False
+
+
+def from_object(value: Any, name: str, role: Role, notices: list[str]) -> Table:
+    if role.name == "edges" and issparse(value):
+        raise matrix_for_edges(name)
+    names, columns = _columns(value, role)
+    if len({len(column) for column in columns}) > 1:
+        raise InputError(f"{name} has columns of different lengths. Give each a value for every row.")
+    lines = np.arange(1, 1 + (len(columns[0]) if columns else 0))
+    return Table(name, columns, lines, notices, names and [spell(name).strip() for name in names])
+
+
+def matrix_for_edges(name: str) -> InputError:
+    return InputError(
+        f"{name} looks like an adjacency matrix. Give a row for each edge, with the ids of its two ends, "
+        "as from np.transpose(matrix.nonzero())."
+    )
+
+
+def _columns(value: Any, role: Role) -> tuple[Sequence[Any] | None, list[pa.Array]]:
+    """The names, if there are any, and the columns."""
+    if hasattr(value, "iloc"):  # pandas: an index that is more than the row numbers may be the id.
+        frame = value.to_frame() if value.ndim == 1 else value
+        telling = frame.index.name or not frame.index.equals(frame.reset_index(drop=True).index)
+        if frame.index.nlevels > 1 or (telling and role.name != "edges"):
+            frame = frame.reset_index(allow_duplicates=True)
+        return list(frame.columns), [column_of(series) for _, series in frame.items()]
+    if hasattr(value, "__arrow_c_stream__"):  # Arrow, Polars and others.
+        table = pa.table(value)
+        return table.column_names, list(map(plain, table.columns))
+    if isinstance(value, Set):  # Such as the edges of a NetworkX graph, which are a mapping too.
+        return _columns(list(value), role)
+    if isinstance(value, Mapping):
+        return _members(value, role)
+    if hasattr(value, "shape") and len(value.shape) == 2:
+        matrix = np.asarray(value)
+        edge_index = role.name == "edges" and len(matrix) == 2 and matrix.shape[1] > 3
+        return [""] * len(rows := matrix if edge_index else matrix.T), list(map(column_of, rows))
+    if isinstance(value, list | tuple) and all(isinstance(row, Mapping) for row in value):
+        names = list(dict.fromkeys(key for row in value for key in row))
+        return names, [texts_of(row.get(key) for row in value) for key in names]
+    if isinstance(value, list | tuple) and all(isinstance(row, list | tuple) for row in value):
+        return None, [texts_of(row[i] if i < len(row) else None for row in value) for i in range(max(map(len, value)))]
+    raise InputError(
+        f"The {role.name} should be a file, a data frame, a two-dimensional array, or a list of rows or records, "
+        f"but are a {type(value).__name__}."
+    )
+
+
+def _members(value: Mapping[Any, Any], role: Role) -> tuple[Sequence[Any] | None, list[pa.Array]]:
+    """A node-link document, a mapping from ids, or a mapping from the names of columns."""
+    if isinstance(value.get("nodes"), list) and (links := {"edges", "links"} & value.keys()):
+        return _columns(value[min(links) if role.name == "edges" else "nodes"], role)
+    keys, entries = list(map(spell, value)), list(value.values())
+    nested = all(isinstance(entry, Mapping) for entry in entries)
+    if role.are_ids(keys):
+        if nested and role.name == "features" and _are_sparse(entries):
+            triples = [(key, *item) for key, entry in zip(keys, entries, strict=True) for item in entry.items()]
+            return ["id", "feature", "value"], list(map(texts_of, zip(*triples, strict=True)))
+        names, columns = _columns(entries, role) if nested else ([role.name], [texts_of(entries)])
+        return ["id", *(names or ())], [pa.array(keys, pa.string()), *columns]
+    if nested:  # As pandas writes a frame: each column maps the index to its values.
+        index = list(dict.fromkeys(key for entry in entries for key in entry))
+        return ["index", *keys], [texts_of(index), *(texts_of(map(entry.get, index)) for entry in entries)]
+    return keys, [column_of([entry] if np.isscalar(entry) or entry is None else entry) for entry in entries]
+
+
+def _are_sparse(entries: Sequence[Mapping[Any, Any]]) -> bool:
+    """Whether these map a few of many features to numbers, so that a feature left out is 0 and not unknown."""
+    values = [value for entry in entries for value in entry.values()]
+    few = 2 * len(entries) <= len(values) < len(entries) * len(set().union(*entries)) / 2
+    return few and numbers(texts_of(values[:1000])) is not None

@@ -1,0 +1,159 @@
+"""A table from any source, with a reader for each format of file."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from noisegraph.core.errors import InputError
+from noisegraph.core.files import user_path
+from noisegraph.datasets.reading import delimited
+from noisegraph.datasets.reading.cells import fold, texts_of
+from noisegraph.datasets.reading.objects import Role, from_object, matrix_for_edges
+from noisegraph.datasets.reading.table import Table
+
+MOST_TEXT = 2 * 10**9
+"""The bytes of one text file, once unpacked. A column of Arrow text holds little more."""
+
+_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_PICKLES = (".pkl", ".pickle", ".gpickle", ".pt", ".pth", ".joblib")
+
+
+def path_of(source: Any) -> Path | None:
+    return user_path(source) if isinstance(source, str | os.PathLike) else None
+
+
+def suffix(source: Any) -> str:
+    """The format of a file, by its name and without its compression. "" for what is not a file."""
+    if (path := path_of(source)) is None:
+        return ""
+    return (path.with_suffix("") if path.suffix.lower() in _COMPRESSIONS else path).suffix.lower()
+
+
+def name_of(source: Any, role: str) -> str:
+    return str(source) if path_of(source) else f"the table of {role}"
+
+
+def read_table(source: Any, role: Role, notices: list[str]) -> Table:
+    """The rows of a file, a data frame, an array or a collection, less the blank ones."""
+    path, name = path_of(source), name_of(source, role.name)
+    table = _from_file(path, name, role, notices) if path else from_object(source, name, role, notices)
+    if not len(table := table.without_blank_rows()):
+        raise InputError(f"{name} is empty. It should list the {role.name}.")
+    return table
+
+
+@contextmanager
+def _opening(path: Path) -> Iterator[None]:
+    """Turn whatever a library raises about a file into a message that names it."""
+    if not path.exists() or path.is_dir():
+        raise InputError(f"{path} {'is a folder. Name a file in it' if path.is_dir() else 'does not exist'}.")
+    try:
+        yield
+    except (InputError, MemoryError, ImportError):
+        raise
+    except Exception as error:  # A damaged file can make its parser raise nearly anything.
+        raise InputError(f"{path} cannot be read ({error}). Check the file, or save it again.") from error
+
+
+@contextmanager
+def arrays_in(path: Path) -> Iterator[Any]:
+    """The array of an .npy file, or the mapping of an .npz, whose members are read only when asked for."""
+    with _opening(path), path.open("rb") as file:
+        try:
+            yield np.load(file, allow_pickle=False)
+        except ValueError as error:
+            if isinstance(error, InputError) or "pickle" not in str(error):
+                raise
+            raise InputError(
+                f"{path} holds pickled objects, or is no NumPy file. Loading a pickle can run any code, so it is "
+                "never done. Save plain arrays of numbers or text, as from array.astype(float) or .astype(str)."
+            ) from None
+
+
+def _from_file(path: Path, name: str, role: Role, notices: list[str]) -> Table:
+    kind = suffix(path)
+    if kind in _PICKLES:
+        raise InputError(f"{path} is a pickle, which can run any code when loaded. Save it as CSV, Parquet or .npz.")
+    if kind in (".npy", ".npz"):
+        with arrays_in(path) as content:
+            members = content if isinstance(content, Mapping) else {"": content}
+            if role.name == "edges" and "format" in members:  # As SciPy saves a sparse matrix.
+                raise matrix_for_edges(name)
+            wanted = ("edges", "edge_index") if role.name == "edges" else (role.name,)
+            keys = [key for key in members if key in wanted] or list(members)
+            return from_object(members[keys[0]] if len(keys) == 1 else dict(members), name, role, notices)
+    with _opening(path):
+        if kind in (".parquet", ".pq"):
+            import pyarrow.parquet
+
+            return from_object(pyarrow.parquet.ParquetFile(path).read(use_threads=False), name, role, notices)
+        if kind in _WORKBOOKS:
+            return _from_workbook(path, name, role, notices)
+        if kind in (".json", ".jsonl", ".ndjson"):
+            return from_object(_json(_text(path), path), name, role, notices)
+        return delimited.parse(_text(path), name, notices, comments=role.comments)
+
+
+def _text(path: Path) -> str:
+    content = bytearray()
+    with path.open("rb") as file, pa.input_stream(file, _COMPRESSIONS.get(path.suffix.lower())) as stream:
+        while block := stream.read(1 << 24):
+            content += block
+            if len(content) > MOST_TEXT:
+                raise InputError(f"{path} holds over {MOST_TEXT / 1e9:g} GB of text, the limit. Save it as Parquet.")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f'{path}, line {line}: the file is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel), '
+            "or, if it is compressed or a workbook, give it the ending of its format."
+        ) from None
+
+
+def _json(content: str, path: Path) -> Any:
+    """One document, or a list of them, one a line. Numbers stay as typed."""
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(members := dict(pairs)) < len(pairs):
+            ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+            raise InputError(f"{path} gives the key '{key}' twice in one object. Keep one.")
+        return members
+
+    decode = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=unique).decode
+    line = 0
+    try:
+        if suffix(path) == ".json" and content.strip():
+            return decode(content)
+        records = []
+        for line, record in enumerate(content.split("\n")):  # noqa: B007  (the message needs it)
+            records += [decode(record)] if record.strip() else []
+        return records
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path}, line {line + error.lineno}, column {error.colno}: this is not valid JSON ({error.msg}). "
+            "JSON allows no comments and no comma after a last item, and a file with a record on each line "
+            "should be named .jsonl."
+        ) from None
+
+
+def _from_workbook(path: Path, name: str, role: Role, notices: list[str]) -> Table:
+    from python_calamine import CalamineWorkbook
+
+    with path.open("rb") as file:
+        book = CalamineWorkbook.from_filelike(file)
+    named = [sheet for sheet in book.sheet_names if fold(sheet) == role.name]
+    sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in named or book.sheet_names)
+    sheet = max(sheets, key=lambda sheet: sheet.height)
+    if len(book.sheet_names) > 1 and not named:
+        notices.append(f"{name}: the longest sheet, '{sheet.name}', was read. To use another, name it '{role.name}'.")
+    rows = sheet.to_python(skip_empty_area=False)
+    return Table(name, [texts_of(cells) for cells in zip(*rows, strict=True)], np.arange(1, len(rows) + 1), notices)

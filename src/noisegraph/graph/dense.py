@@ -1,0 +1,155 @@
+"""Dense operations that equal PyTorch's own, in forms that are faster on a CPU."""
+
+import platform
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.random.bit_generator import ISeedSequence
+from torch import Tensor, nn
+
+from noisegraph.core.torch_state import autocasting, transforming
+
+_ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
+_ONEDNN_FROM = 1 << 24  # Multiply-adds. Below this, compiling a kernel for the shape costs more than it saves.
+_THIN_FROM = 1 << 15
+_NARROW = 16  # Rows shorter than a vector register are slow to reduce one by one.
+
+
+def matmul(a: Tensor, b: Tensor) -> Tensor:
+    """`a @ b` for two matrices, by the fastest kernel for their shapes."""
+    if not (a.is_cpu and (_is_large(a, b) or _is_thin(a, b))) or autocasting() or transforming():
+        return a @ b
+    if torch.is_grad_enabled() and (a.requires_grad or b.requires_grad):
+        return _Product.apply(a, b)
+    if not _is_large(a, b):
+        return (b.T @ a.T).T.contiguous()
+    # oneDNN reads its right operand in either layout, but copies a transposed left one.
+    if not a.is_contiguous() and b.shape[1] < a.shape[0]:
+        return _onednn(b.T, a.T).T.contiguous()
+    return _onednn(a, b)
+
+
+def tile_matmul(a: Tensor, b: Tensor) -> Tensor:
+    """`a @ b` without gradient, for a shape that recurs so often that far smaller products pay for their kernel."""
+    if _ONEDNN and a.is_cpu and a.dtype == torch.float32 and a.numel() * b.shape[1] >= _ONEDNN_FROM >> 5:
+        return _onednn(a, b)
+    return a @ b
+
+
+def _is_large(a: Tensor, b: Tensor) -> bool:
+    """Worth sending to oneDNN, which uses AVX-512 on any maker's CPU."""
+    return _ONEDNN and a.dtype == torch.float32 and a.numel() * b.shape[1] >= _ONEDNN_FROM
+
+
+def _is_thin(a: Tensor, b: Tensor) -> bool:
+    """A result of a few columns, such as logits, which BLAS computes several times faster as rows."""
+    return b.shape[1] < _NARROW and a.numel() >= _THIN_FROM
+
+
+class _Product(torch.autograd.Function):
+    """Lets the backward pass choose its kernels too."""
+
+    @staticmethod
+    def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
+        ctx.save_for_backward(a, b)
+        return matmul(a, b)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        a, b = ctx.saved_tensors
+        wants_a, wants_b = ctx.needs_input_grad
+        return matmul(grad, b.T) if wants_a else None, matmul(a.T, grad) if wants_b else None
+
+
+def _onednn(a: Tensor, b: Tensor) -> Tensor:
+    weight = b.T if b.T.is_contiguous() else b.contiguous().T
+    return torch.ops.mkldnn._linear_pointwise(a.contiguous(), weight, None, "none", [], "")
+
+
+def log2(x: Tensor) -> Tensor:
+    """The binary logarithm of positive constants. On a CPU, NumPy's is several times faster than any of PyTorch's."""
+    return torch.from_numpy(np.log2(x.numpy())) if x.is_cpu else x.log2()
+
+
+def log_softmax(logits: Tensor) -> Tensor:
+    """Log-probabilities of the N×C logits."""
+    if logits.shape[1] < _NARROW:
+        return logits.T.contiguous().log_softmax(0).T
+    return logits.log_softmax(1)
+
+
+def softmax(logits: Tensor) -> Tensor:
+    """Probabilities of the N×C logits."""
+    return log_softmax(logits).exp()
+
+
+def label_losses(logits: Tensor, labels: Tensor) -> Tensor:
+    """Each row's cross-entropy, −log p(label)."""
+    return -log_softmax(logits).T.gather(0, labels[None])[0]
+
+
+def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    """The mean cross-entropy."""
+    return label_losses(logits, labels).mean()
+
+
+class Dropout(nn.Dropout):
+    """`nn.Dropout` whose masks on a CPU are built from raw random bits, 64 at a time.
+
+    Each call seeds those bits from PyTorch's global generator, so `torch.manual_seed` and
+    `torch.utils.checkpoint` repeat a mask. The chance to drop an entry is within 2⁻¹⁶ of `p`.
+    """
+
+    def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
+        super().__init__(p, inplace)
+        torch.randint(2**62, ())  # The initial weights that a seed gives, and so stored results, rest on this draw.
+
+    @property
+    def active(self) -> bool:
+        return self.training and self.p != 0
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not self.active:
+            return input
+        if not input.is_cpu or self.inplace or transforming():
+            return super().forward(input)
+        return input * dropout_mask(input, self.p, random_bits())
+
+
+class _GlobalSeed(ISeedSequence):
+    """Takes a NumPy generator's seed from PyTorch's, which is several times faster than hashing an integer."""
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> np.ndarray:
+        return torch.empty(n_words, dtype=torch.int64, device="cpu").random_().numpy().astype(dtype)
+
+
+def random_bits() -> np.random.SFC64:
+    """A fast source of bits that depends only on the state of PyTorch's global generator, which it advances."""
+    return np.random.SFC64(_GlobalSeed())  # type: ignore[arg-type]
+
+
+def dropout_mask(like: Tensor, p: float, bits: np.random.SFC64) -> Tensor:
+    """0 for each entry to drop and 1/(1 − p) for the rest. The same state of `bits` gives the same mask."""
+    digits, masks = _mask_tables(p, like.dtype == torch.float64)
+    # Read the binary digits of the chance to keep from the last: OR with a fair coin turns a chance
+    # q into (1 + q)/2, and AND turns it into q/2. So a rate of 0.5 costs one bit an entry.
+    coins = bits.random_raw((len(digits), like.numel() // 64 + 1))
+    keep = coins[-1]
+    for digit, coin in zip(digits[-2::-1], coins, strict=False):
+        (np.bitwise_or if digit == "1" else np.bitwise_and)(keep, coin, out=keep)
+    mask = masks.take(keep.view(np.uint8), axis=0).ravel()[: like.numel()]
+    return torch.from_numpy(mask.reshape(like.shape)).to(like.dtype)
+
+
+@lru_cache(maxsize=16)
+def _mask_tables(p: float, double: bool) -> tuple[str, np.ndarray]:
+    """The binary digits of the chance to keep an entry, and the eight entries of a mask that each byte stands for."""
+    if not 0 <= p <= 1:
+        raise ValueError(f"The dropout rate p must be between 0 and 1, but it is {p}.")
+    places = 16 if p < 0.9 else 32  # A small chance to keep needs more digits to be as exact.
+    kept = min(max(1, round((1 - p) * 2**places)), 2**places - 1)
+    every_byte = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
+    scale = (np.float64 if double else np.float32)(0 if p == 1 else 1 / (1 - p))
+    return f"{kept:0{places}b}".rstrip("0"), every_byte * scale

@@ -1,0 +1,216 @@
+"""NRGNN."""
+
+import math
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from noisegraph.backbones.gcn import GCNConv
+from noisegraph.backbones.network import Output
+from noisegraph.core.errors import InputError
+from noisegraph.core.machine import available_memory
+from noisegraph.graph import Graph
+from noisegraph.graph.dense import cross_entropy, log_softmax, softmax
+from noisegraph.methods._added_edges import detached, listed, only_propagates, prune, unit_weighted, unlisted
+from noisegraph.methods._candidates import Candidates
+from noisegraph.methods._links import Links, link_errors
+from noisegraph.methods.nrgnn.all_pairs import Block
+from noisegraph.params import Among, BaseParams, Range
+from noisegraph.training.method import Method
+from noisegraph.training.optim import descend
+from noisegraph.training.task import Batch, Task
+
+_SPARSE_UP_TO = 0.1  # The share of surviving pairs up to which sparse products are faster than dense ones.
+_MOST_SPARSE = 1 << 21  # Edges. Beyond this it takes dense products anyway, as they need no memory for each edge.
+_BYTES_TO_LIST = 120  # For one edge, apart from what the layers hold.
+_COPIES = 3  # Of each value that a layer computes for an edge, with its gradient and temporaries.
+
+
+class NRGNN(Method, name="nrgnn", batched_evaluation=False, makes_edge_weights=True, quadratic="nodes"):
+    """Learns extra edges between similar nodes, and trains on pseudo-labels mined on the denser graph.
+
+    An edge encoder gives each node an embedding z, and a pair the weight z_i·z_j, or 0 below `t_small`. A *miner*
+    runs on the input edges plus each node's `n_p` most similar partners. The unlabelled nodes on which its
+    probability exceeds `p_u` take its output as a pseudo-label, and receive an edge from every other unlabelled
+    node. The *classifier* runs on that graph and predicts. All three learn from
+    L = CE(classifier) + CE(miner) + `alpha`·L_link + `beta`·L_pseudo, where L_link is the squared error of the
+    scores against 1 on linked pairs and 0 on sampled unlinked ones. On any graph other than the one it trained on,
+    the classifier uses that graph's own edges.
+
+    Paper: Dai, Aggarwal and Wang, *NRGNN: Learning a Label Noise-Resistant Graph Neural Network on Sparsely and
+    Noisily Labeled Graphs*, KDD 2021, arXiv:2106.04714.
+
+    Differences from the paper: the default follows GLNBench, so that results compare with its table.
+    `variant: authors` removes all four.
+
+    - Partners are sought among all nodes. The paper's central idea is to seek them among the labelled ones.
+    - L_link is the sum of two means. The authors take N times one pooled mean, which is far larger.
+    - The miner and the classifier start from equal weights, not independent ones.
+    - Pseudo-labels come from the miner's current dropout pass, not from its output at its best validation accuracy.
+
+    Differences from GLNBench:
+
+    - An edge that scores below `t_small` is removed. Left in with weight 0, it still carries messages in every
+      backbone but a GCN.
+    - A loss that is not finite fails the run, since skipping the update would hide it.
+    - Inductive runs validate and test on each split's own subgraph.
+    - Oversmoothing is always measured on the input edges, as for every method.
+    - A directed edge counts as a link whichever way it points.
+
+    Cost: the search for partners compares all pairs of nodes, once for each graph. An epoch's time grows with
+    unlabelled × confident nodes. With GCN layers memory stays linear in the nodes and edges. Other layers need every
+    surviving edge listed, so their memory can be quadratic, and the run stops with an error if it would not fit.
+    """
+
+    class Params(BaseParams):
+        edge_hidden: int = Field(16, ge=1, description="Width of both layers of the edge encoder.")
+        n_p: Annotated[int, Range(1, 100, log=True)] = Field(
+            2, ge=0, description="Candidate partners for each node; 0 adds none."
+        )
+        p_u: Annotated[float, Range(0.6, 0.95)] = Field(
+            0.7, ge=0, le=1, description="Confidence above which a node gets a pseudo-label."
+        )
+        alpha: Annotated[float, Range(0.003, 1, log=True)] = Field(0.05, ge=0, description="Weight of the link loss.")
+        beta: Annotated[float, Range(0.1, 3, log=True)] = Field(1, ge=0, description="Weight of the pseudo-label loss.")
+        t_small: float = Field(0.1, ge=0, description="Added edges that score below this are removed.")
+        n_n: int = Field(5, ge=1, description="Unlinked pairs drawn in each step, for each node.")
+        variant: Annotated[Literal["glnbench", "authors"], Among(("glnbench", "authors"))] = Field(
+            "glnbench", description="Whose version of the method to run."
+        )
+
+    params: Params
+
+    def __init__(self, params: Params, task: Task) -> None:
+        super().__init__(params, task)
+        graph = task.train.graph
+        self.classifier, self.miner = task.backbone(), task.backbone()
+        if params.variant == "glnbench":
+            self.miner.load_state_dict(self.classifier.state_dict())
+        self.encoder = EdgeEncoder(graph.num_features, params.edge_hidden).to(task.device, graph.dtype)
+        self.optimizer = task.optimizer(self.parameters())
+        self.only_propagates = only_propagates(self.classifier)
+
+        self.unlabelled = task.train.others
+        self.candidates = Candidates.none(graph)
+        self.mined: Tensor | None = None  # The authors' variant: the miner's best probabilities so far.
+        self.mined_accuracy = -math.inf
+        self._rebuild(torch.zeros(graph.num_nodes, 1, dtype=graph.dtype, device=task.device), self.unlabelled[:0])
+
+    def prepare(self) -> None:
+        train = self.task.train
+        everyone = np.arange(train.graph.num_nodes)
+        partners = np.sort(train.nodes.numpy(force=True)) if self.params.variant == "authors" else everyone
+        self.candidates = Candidates.search(train.graph, everyone, partners, self.params.n_p)
+
+    def forward(self, graph: Graph, nodes: Tensor | None = None) -> Output:
+        seen = graph is self.task.train.graph
+        return self.classifier(self.classifier_graph if seen else unit_weighted(graph, graph.edges), nodes)
+
+    def step(self, batch: Batch, epoch: int) -> Tensor:
+        params = self.params
+        z = self.encoder(batch.graph)
+        miner_graph = self._miner_graph(z)
+        miner_logits = self.miner(miner_graph).logits
+
+        mined = softmax(miner_logits.detach()) if self.mined is None else self.mined
+        confident = self.unlabelled[mined.amax(1)[self.unlabelled] > params.p_u]
+        logits = self.classifier(self._classifier_graph(miner_graph, z, confident)).logits
+        self.stats["confident"] = len(confident)
+
+        loss = (
+            cross_entropy(logits[batch.nodes], batch.labels)
+            + cross_entropy(miner_logits[batch.nodes], batch.labels)
+            + params.alpha * self.link_loss(z)
+            + params.beta * pseudo_label_loss(logits.index_select(0, confident), mined[confident])
+        )
+        return descend(loss, self.optimizer)
+
+    def link_loss(self, z: Tensor) -> Tensor:
+        links = Links.of(self.task.train.graph.edges)
+        linked, unlinked = links.linked, links.draw_unlinked(math.ceil(self.params.n_n * len(z) / 2), self.task.rng)
+        if not (len(linked) and len(unlinked)):
+            return z.new_zeros(())
+        positive, negative = link_errors(z, linked, unlinked)
+        if self.params.variant == "authors":
+            return len(z) * (positive + negative) / (len(linked) + len(unlinked))
+        return positive / len(linked) + negative / len(unlinked)
+
+    def end_epoch(self, epoch: int) -> None:
+        if self.params.variant != "authors" or not len(self.unlabelled):
+            return
+        val, output = self.task.val, self.miner(self.miner_graph)
+        seen = val.graph is self.task.train.graph
+        on_val = output[val.nodes] if seen else self.miner(unit_weighted(val.graph, val.graph.edges), val.nodes)
+        if (accuracy := float((on_val.predictions == val.labels.numpy(force=True)).mean())) > self.mined_accuracy:
+            self.mined, self.mined_accuracy = softmax(output.logits), accuracy
+
+    def get_extra_state(self) -> dict[str, Any]:
+        return {
+            "candidates": self.candidates.state,
+            "z": self.block.z,
+            "confident": self.block.receivers,
+            "mined": self.mined,
+            "mined_accuracy": self.mined_accuracy,
+        }
+
+    def set_extra_state(self, state: dict[str, Any]) -> None:
+        self.candidates = self.candidates.restored(state["candidates"])
+        self.mined, self.mined_accuracy = state["mined"], state["mined_accuracy"]
+        self._rebuild(state["z"], state["confident"])
+
+    def _rebuild(self, z: Tensor, confident: Tensor) -> None:
+        self._classifier_graph(self._miner_graph(z), z, confident)
+
+    def _miner_graph(self, z: Tensor) -> Graph:
+        """The input edges with weight 1, plus the candidates that survive."""
+        graph, weights = self.task.train.graph, prune(self.candidates.pairs.dots(z, z), self.params.t_small)
+        return self.candidates.added_to(unit_weighted(graph, graph.edges), weights, self.only_propagates)
+
+    def _classifier_graph(self, miner_graph: Graph, z: Tensor, confident: Tensor) -> Graph:
+        """The miner's graph plus the edges into the confident nodes. Predictions use a constant copy of the latest."""
+        block = Block(z, self.unlabelled, confident, self.params.t_small)
+        graph = self._with_block(miner_graph, block)
+        self.miner_graph, self.classifier_graph, self.block = detached(miner_graph), detached(graph), block.detach()
+        return graph
+
+    def _with_block(self, graph: Graph, block: Block) -> Graph:
+        if self.only_propagates:
+            few = min(_SPARSE_UP_TO * len(block.senders) * len(block.receivers), _MOST_SPARSE)
+            if (survivors := block.survivors(few)) is None:
+                return unlisted(graph, block)
+            return unlisted(graph, survivors) if len(survivors.pattern) else graph
+        if (survivors := block.survivors(self._edges_that_fit)) is None:
+            raise InputError(
+                f"nrgnn would add more than the {self._edges_that_fit:,.0f} edges that fit in memory with "
+                f"{self.task.model.name}. Raise nrgnn_params.t_small or nrgnn_params.p_u, or use model.name: gcn, "
+                "which need not list them."
+            )
+        return listed(graph, survivors) if len(survivors.pattern) else graph
+
+    @cached_property
+    def _edges_that_fit(self) -> float:
+        model = self.task.model
+        size = self.classifier.footprint(model)
+        held = 4 * _COPIES * (size.per_edge + size.per_weight) * model.n_layers
+        return available_memory(self.task.device) / (_BYTES_TO_LIST + size.index_bytes + held)
+
+
+class EdgeEncoder(nn.Module):
+    """Two GCN layers on the input edges."""
+
+    def __init__(self, in_dim: int, width: int) -> None:
+        super().__init__()
+        self.first, self.second = GCNConv(in_dim, width), GCNConv(width, width)
+
+    def forward(self, graph: Graph) -> Tensor:
+        hop = graph.edges.everything
+        return self.second(self.first.on_features(graph, hop).relu(), graph, hop)
+
+
+def pseudo_label_loss(logits: Tensor, targets: Tensor) -> Tensor:
+    """The mean cross-entropy against soft targets, with probabilities clipped at 1e-8; 0 for no rows."""
+    return -(targets * log_softmax(logits).clamp(min=math.log(1e-8))).sum() / max(1, len(logits))

@@ -1,7 +1,0 @@
-"""Components that are not built in: importing their code, telling when it has changed, and sending it to workers."""
-
-from noisegraph.plugins.fingerprint import named_files, plugin_digest
-from noisegraph.plugins.loading import load_plugins
-from noisegraph.plugins.packing import pack_plugins, unpack_plugins
-
-__all__ = ["load_plugins", "named_files", "pack_plugins", "plugin_digest", "unpack_plugins"]

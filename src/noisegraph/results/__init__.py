@@ -1,0 +1,1 @@
+"""What a run produces, and the folder in which runs are stored. Nothing here needs PyTorch."""

@@ -1,0 +1,1 @@
+"""One run: its split and noise, its training, its scores against the clean labels, and its identity."""

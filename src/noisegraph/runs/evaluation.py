@@ -1,0 +1,149 @@
+"""Scoring a method against the clean labels, during training and after it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from noisegraph.backbones.network import Output
+from noisegraph.core.errors import DivergedError
+from noisegraph.core.scores import DETECTION, OVERSMOOTHING, Scores
+from noisegraph.graph.dense import softmax
+from noisegraph.metrics.classification import (
+    average_precision,
+    binary_roc_auc,
+    classification_scores,
+    macro_scores,
+    noise_subsets,
+)
+from noisegraph.runs.problem import Problem
+from noisegraph.training.loop import Epoch
+from noisegraph.training.method import Method, doubt
+
+_NOISY_SPLITS = ("train", "val")
+# The epoch log spells the first noise subset differently from the result, as GLNBench's does.
+_CURVE_SUFFIXES = ("_clean_only", "_only_mislabelled_factual", "_only_mislabelled_corrected", "")
+
+
+class History:
+    """Watches training. Each epoch costs one count; all the scores follow from the counts at the end."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.num_classes = problem, problem.task.num_classes
+        rows, labels, offset = [], [], 0
+        for part in map(problem.parts.__getitem__, _NOISY_SPLITS):
+            for subset in noise_subsets(part.clean, part.observed).values():
+                rows.append(subset.rows + offset)
+                labels.append(subset.labels)
+            offset += len(part.ids)
+        self._rows, self._labels = np.concatenate(rows), np.concatenate(labels)
+        # An epoch counts into a bin for each subset and predicted class, which it splits into wrong and right.
+        self._first_bin = np.arange(len(rows)).repeat([len(r) for r in rows]) * self.num_classes
+        self._bins = len(rows) * self.num_classes
+        self._counts: list[np.ndarray] = []
+        self._entries: list[dict[str, Any]] = []
+
+    def __call__(self, epoch: Epoch) -> None:
+        outputs = (epoch.train, epoch.val)
+        predicted = np.concatenate([output.predictions for output in outputs]).take(self._rows)
+        bins = 2 * (self._first_bin + predicted) + (predicted == self._labels)
+        self._counts.append(np.bincount(bins, minlength=2 * self._bins))
+
+        training, smoothness = self.problem.task.training, None
+        if epoch.index % training.oversmoothing_every == 0 or epoch.index == training.epochs - 1:
+            smoothness = {
+                split: self.problem.smoothness(split)(output.hidden)
+                for split, output in zip(_NOISY_SPLITS, outputs, strict=True)
+            }
+        entry = {"epoch": epoch.index, "train_loss": epoch.train_loss, "val_loss": epoch.val_loss}
+        self._entries.append(entry | {"oversmoothing": smoothness} | ({"method": epoch.stats} if epoch.stats else {}))
+
+    @property
+    def val_accuracy(self) -> float:
+        """The latest epoch's accuracy on the noisy validation labels."""
+        return float(macro_scores(self._tallies(self._counts[-1:]))["accuracy"][0, 1, -1])
+
+    def epoch_log(self) -> list[dict[str, Any]]:
+        scores = macro_scores(self._tallies(self._counts))
+        names = [
+            f"{split}_{short}{suffix}"
+            for short in ("acc", "f1")
+            for split in _NOISY_SPLITS
+            for suffix in _CURVE_SUFFIXES
+        ]
+        table = np.stack([scores["accuracy"], scores["f1"]], axis=1).reshape(len(self._entries), -1)
+        rows = np.where(np.isnan(table), None, table).tolist()  # type: ignore[call-overload]
+        return [entry | dict(zip(names, row, strict=True)) for entry, row in zip(self._entries, rows, strict=True)]
+
+    def mean_oversmoothing(self) -> dict[str, Scores]:
+        measured = [entry["oversmoothing"] for entry in self._entries if entry["oversmoothing"]]
+        return {
+            f"{split}_oversmoothing": {key: _mean([m[split][key] for m in measured]) for key in OVERSMOOTHING}
+            for split in _NOISY_SPLITS
+        }
+
+    def _tallies(self, counts: Sequence[np.ndarray]) -> np.ndarray:
+        """epochs × splits × (three noise subsets, then the whole split) × 3 × C."""
+        by_outcome = np.reshape(counts, (len(counts), -1, 2))
+        actual = np.bincount(self._first_bin + self._labels, minlength=self._bins)
+        parts = np.broadcast_arrays(by_outcome[..., 1], actual, by_outcome.sum(-1))
+        subsets = np.stack([part.reshape(len(counts), len(_NOISY_SPLITS), -1, self.num_classes) for part in parts], -2)
+        return np.concatenate([subsets, subsets[:, :, :2].sum(2, keepdims=True)], axis=2)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The final outputs of each split, and the class of every node (−1 for one that is on no split's subgraph)."""
+
+    outputs: dict[str, Output]
+    classes: np.ndarray
+
+
+def predict(method: Method, problem: Problem) -> Prediction:
+    """One pass over the whole graph, or when inductive one over each split's own."""
+    exact, parts = problem.task.training.final_eval == "full", problem.parts
+    by_graph = {part.graph: part for part in parts.values()}
+    wholes = {graph: method.infer(graph, None, exact) for graph in by_graph}
+    if not all(torch.isfinite(output.logits).all() for output in wholes.values()):
+        raise DivergedError("The trained model's outputs are not finite. A lower training.lr may help.")
+    classes = np.full(problem.graph.num_nodes, -1, dtype=np.min_scalar_type(-problem.task.num_classes))
+    for graph, output in wholes.items():
+        classes[slice(None) if graph is problem.graph else by_graph[graph].ids] = output.predictions
+    return Prediction({name: wholes[part.graph][part.nodes] for name, part in parts.items()}, classes)
+
+
+def score(prediction: Prediction, problem: Problem) -> dict[str, Scores]:
+    """Every final score. Train and validation are scored against their noisy labels, and test against clean."""
+    result = {}
+    for name, part in problem.parts.items():
+        output = prediction.outputs[name]
+        predicted, probabilities = output.predictions, softmax(output.logits.double()).numpy(force=True)
+        result[f"{name}_cls"] = classification_scores(predicted, probabilities, part.observed)
+        if name in _NOISY_SPLITS:
+            for subset, (rows, labels) in noise_subsets(part.clean, part.observed).items():
+                result[f"{name}_{subset}_cls"] = classification_scores(predicted[rows], probabilities[rows], labels)
+        final = "_final" if name in _NOISY_SPLITS else ""
+        result[f"{name}_oversmoothing{final}"] = problem.smoothness(name)(output.hidden)
+    return result
+
+
+def detection(method: Method, prediction: Prediction, problem: Problem) -> Scores:
+    """How well the method's suspicion finds the wrong training labels. Undefined if none is wrong, or all are."""
+    train = problem.parts["train"]
+    wrong = train.clean != train.observed
+    if not wrong.any():
+        return dict.fromkeys(DETECTION)
+    if type(method).suspicion is Method.suspicion:  # The final outputs save it a pass.
+        # A method may have corrected the labels that it was handed, so they are taken afresh.
+        suspicion = doubt(prediction.outputs["train"].logits, train.batch().labels)
+    else:
+        suspicion = method.suspicion()
+    scores = suspicion.numpy(force=True)
+    return {"average_precision": average_precision(scores, wrong), "roc_auc": binary_roc_auc(scores, wrong)}
+
+
+def _mean(values: Sequence[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return sum(known) / len(known) if known else None

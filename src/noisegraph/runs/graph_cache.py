@@ -1,0 +1,82 @@
+"""The graph that a process keeps from run to run, what is cut from it, and a guard against changes to it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+
+import numpy as np
+import torch
+
+from noisegraph.core.errors import InputError
+from noisegraph.datasets import Dataset
+from noisegraph.graph import Graph
+from noisegraph.graph.sparse import Matrix, Sparse, values_of
+from noisegraph.metrics.oversmoothing import Smoothness
+
+_SPLITS_KEPT = 3  # One run's, which the next has too if the split is fixed.
+
+_graphs: dict[tuple[str, torch.device], Graph] = {}
+
+
+def graph_of(dataset: Dataset, device: torch.device) -> Graph:
+    """The dataset's graph. The latest is kept, and with it all that runs have cached on it."""
+    key = (dataset.digest, device)
+    if key not in _graphs:
+        _forget_graphs()
+        _graphs[key] = Graph.build(dataset.features, dataset.edge_index, device)
+    return _graphs[key]
+
+
+def subgraph_of(graph: Graph, ids: np.ndarray) -> Graph:
+    """The own graph of the split with these (int64) node ids, in inductive mode."""
+    return _subgraph(graph, ids.tobytes())
+
+
+def smoothness_of(graph: Graph, ids: np.ndarray) -> Smoothness:
+    """What measures the embeddings of the split with these (int64) node ids."""
+    return _smoothness(graph, ids.tobytes())
+
+
+@contextmanager
+def guarding(graph: Graph) -> Iterator[None]:
+    """Undo and refuse a change that the block makes to a graph in place, since later runs share the graph."""
+    features = graph.features
+    values = values_of(features)
+    memory, before = values.detach(), values.clone()  # That memory may be the dataset's own.
+    try:
+        yield
+    finally:
+        intact = values.equal(before) and _tensors_agree(graph, features)
+        if not memory.equal(before):
+            memory.copy_(before)
+        if not (intact and graph.is_constant):
+            _forget_graphs()
+    if not intact:
+        raise InputError(
+            "A plug-in changed its graph in place, and other runs share that graph. Work on a copy, as in "
+            "graph.with_features(graph.x.clone()) or graph.with_edges(graph.edge_index.clone())."
+        )
+
+
+def _tensors_agree(graph: Graph, features: Matrix) -> bool:
+    """Whether `x` and `edge_index`, if they were ever asked for, still say what they were made from."""
+    if isinstance(features, Sparse) and graph.x_was_read and not graph.x.equal(features.to_dense()):
+        return False
+    return graph.own_edges.lists_same_as_index()
+
+
+def _forget_graphs() -> None:
+    _graphs.clear()
+    _subgraph.cache_clear()
+    _smoothness.cache_clear()
+
+
+@lru_cache(maxsize=_SPLITS_KEPT)
+def _subgraph(graph: Graph, ids: bytes) -> Graph:
+    cut = graph.induced(np.frombuffer(ids, dtype=np.int64).copy())
+    return Graph(cut.features, cut.edges, lasting=True)  # It must not lead back to the other splits.
+
+
+@lru_cache(maxsize=_SPLITS_KEPT)
+def _smoothness(graph: Graph, ids: bytes) -> Smoothness:
+    return Smoothness(graph.edges.induced(np.frombuffer(ids, dtype=np.int64)))

@@ -1,0 +1,155 @@
+"""What computed a run, so that a stored one is reused exactly as long as it is still true."""
+
+import importlib.metadata
+import platform
+from collections.abc import Hashable, Iterable, Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+import scipy
+import torch
+
+from noisegraph._version import __version__
+from noisegraph.config import Spec
+from noisegraph.config.plugins import named_files, plugin_digest
+from noisegraph.config.spec import CHOICES
+from noisegraph.core.registry import COMPONENTS, Component
+from noisegraph.results.records import FORMAT, digest, parts_used, result_settings, revisions_of
+
+CORE_REVISIONS = {
+    "training": 1,  # The splits, the loop, the optimiser, the shared operators and the metrics.
+    "dropout": 2,
+    "early stopping": 1,
+    "default warm-up": 2,
+    "batches for networks that mix nodes": 2,
+}
+"""The revisions of what no one component owns. `parts_used` says which runs use each."""
+
+_LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn", "pydantic")
+
+
+def generator(spec: Spec, data_digest: str) -> dict[str, Any]:
+    """The `generator` entry of a run's log."""
+    own = _own(spec)
+    plugins = {component.key: plugin_digest(component) for component in own}
+    for component in own:
+        plugins |= {f"file {key}": file for key, file in named_files(component, spec.params_of(component.kind)).items()}
+    current = current_revisions()
+    revisions = {key: current[key] for key in parts_used(_blocks(spec), plugins)} | _revisions(own)
+    return {
+        "name": "noisegraph",
+        "version": __version__,
+        "format": FORMAT,
+        "data": data_digest,
+        "revisions": revisions,
+        "plugins": plugins,
+        "code": digest([revisions, plugins]),
+        "libraries": {module.__name__: str(module.__version__) for module in (torch, np, scipy)},
+    }
+
+
+def generator_key(spec: Spec) -> Hashable:
+    """Equal for cells that have the same `generator` on the same data. It is much quicker to compute."""
+    own = [repr(spec.params.get(component.block)) for component in _own(spec)]
+    return spec.choices, *parts_used(_blocks(spec), ()), *own
+
+
+def also_using(generator: Mapping[str, Any], components: Iterable[Component]) -> dict[str, Any]:
+    """A run's `generator`, with the components that it turned out to use although its config does not name them."""
+    revisions, plugins = dict(generator.get("revisions", {})), dict(generator.get("plugins", {}))
+    for component in components:
+        revisions |= _revisions([component])
+        if not component.built_in and component.kind != "dataset" and component.key not in plugins:
+            plugins[component.key] = plugin_digest(component)
+    return {**generator, "revisions": revisions, "plugins": plugins}
+
+
+def current_revisions() -> dict[str, int]:
+    """The revision of the core's parts and of every built-in component."""
+    return CORE_REVISIONS | {component.key: component.revision for component in _built_in()}
+
+
+def change_since(header: Mapping[str, Any], spec: Spec, now: Mapping[str, Any]) -> str:
+    """Why a stored run cannot stand for a run of `spec` with the generator `now`, or "" if it can."""
+    if not (then := header.get("generator")):
+        return "it was not stored by noisegraph"
+    if then.get("data") != now["data"]:
+        return f"the data of {spec.dataset.name} has changed"
+    return _revised(header, now) or _edited(then, now) or _resettled(header.get("config", {}), spec)
+
+
+@cache
+def environment() -> dict[str, str]:
+    """What two machines must have in common for their results to be pooled. A library's build may differ."""
+    return {
+        "noisegraph": __version__,
+        "the digest of noisegraph's revisions": digest(current_revisions())[:12],
+        "Python": ".".join(platform.python_version_tuple()[:2]),
+        **{name: importlib.metadata.version(name).partition("+")[0] for name in _LIBRARIES},
+    }
+
+
+def _own(spec: Spec) -> list[Component]:
+    """A cell's plug-ins. What that of a dataset does is all in the digest of the data."""
+    chosen = (COMPONENTS[kind][name] for kind, name in zip(CHOICES, spec.choices, strict=True) if kind != "dataset")
+    return [component for component in chosen if not component.built_in]
+
+
+def _blocks(spec: Spec) -> dict[str, Any]:
+    """As much of a cell's config as `parts_used` reads, without the cost of building it all."""
+    return {"model": vars(spec.model), "training": vars(spec.training), "noise": vars(spec.noise)}
+
+
+def _revised(header: Mapping[str, Any], now: Mapping[str, Any]) -> str:
+    if (then := revisions_of(header)) == now["revisions"]:
+        return ""
+    current = current_revisions()
+    for key, revision in then.items():
+        if isinstance(revision, str):
+            return "it was stored by a version of noisegraph that is too early to tell what has changed since"
+        if revision != current.get(key):
+            return f"noisegraph's {key} gives other results now (revision {revision} then, {current.get(key)} now)"
+    return next((f"it did not use noisegraph's {key}" for key in now["revisions"] if key not in then), "")
+
+
+def _edited(then: Mapping[str, Any], now: Mapping[str, Any]) -> str:
+    before, after = then.get("plugins", {}), now["plugins"]
+    if after and "revisions" not in then:
+        return "the version of noisegraph that stored it did not record all that a plug-in depends on"
+    for key in {**before, **after}:
+        kind, _, name = key.partition(" ")
+        if kind == "file":
+            if before.get(key) != after.get(key):
+                return f"the file that {name} names has changed"
+        elif kind != "dataset" and before.get(key) != (after.get(key) or _digest_of(kind, name)):
+            return f"the code of the plug-in {key}, or of a module that it imports, has changed"
+    return ""
+
+
+def _resettled(config: Mapping[str, Any], spec: Spec) -> str:
+    """A setting that differs, as one does when its default has moved."""
+    if config == spec.config:
+        return ""
+    before, after = result_settings(config), result_settings(spec.config)
+    for key in sorted(after.keys() - {"dataset.normalize"}):  # The data's digest covers what that one did.
+        # A setting that did not exist then has a default that keeps the earlier behaviour.
+        if before.get(key) != after[key] and (key in before or key in spec.changes):
+            return f"{key} was {before.get(key)} then and is {after[key]} now"
+    return ""
+
+
+def _revisions(components: Iterable[Component]) -> dict[str, int]:
+    """The revisions of those that are built in, and of the built-in classes that any of them inherits from."""
+    targets = [base for each in components for base in getattr(each.target, "__mro__", [each.target])]
+    return {each.key: each.revision for each in _built_in() if each.target in targets}
+
+
+def _digest_of(kind: Any, name: str) -> str | None:
+    component = COMPONENTS.get(kind, {}).get(name)
+    return plugin_digest(component) if component else None
+
+
+def _built_in() -> list[Component]:
+    tables = (table for kind, table in COMPONENTS.items() if kind != "dataset")
+    return [component for table in tables for component in table.values() if component.built_in]

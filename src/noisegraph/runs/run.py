@@ -1,0 +1,203 @@
+"""One run, from a spec to a record. This is the only place where a method and the clean labels meet.
+
+It reads and writes no files, so it works the same in this process, in a pool and on a cluster.
+"""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from noisegraph.config import Spec
+from noisegraph.core.registry import Component, recording_lookups
+from noisegraph.core.runtime import choose_device, clock, collecting_warnings, computing, seeded
+from noisegraph.core.scores import OVERSMOOTHING
+from noisegraph.datasets import Dataset
+from noisegraph.graph import Graph, flops
+from noisegraph.graph.dense import softmax
+from noisegraph.noise import NoiseConfig
+from noisegraph.results.records import Record, result_settings
+from noisegraph.runs.evaluation import History, detection, predict, score
+from noisegraph.runs.graph_cache import graph_of, guarding
+from noisegraph.runs.identity import also_using
+from noisegraph.runs.problem import Problem, noise_seed, pose, run_seed
+from noisegraph.training import checkpoints
+from noisegraph.training.loop import Epoch, fit, selection_metric, snapshot, train_epoch
+from noisegraph.training.method import Method
+
+_TRAINING_PARAMS = ("method", "lr", "weight_decay", "epochs", "patience", "oversmoothing_every")
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Run `run_id` of a cell.
+
+    Attributes:
+        generator: The log's account of what computed it.
+        checkpoint: A saved state to score instead of training.
+        shares_state: Its checkpoint will lie beside those of the cell's other runs, and may leave out what they share.
+    """
+
+    spec: Spec
+    run_id: int
+    generator: Mapping[str, Any]
+    checkpoint: bytes | None = None
+    shares_state: bool = False
+
+    @property
+    def header(self) -> dict[str, Any]:
+        """How every record of the job begins, be it a log or a failure."""
+        return {"run_id": self.run_id, "config": self.spec.config, "generator": self.generator}
+
+
+def execute(job: Job, dataset: Dataset, threads: int = 1) -> Record:
+    """Do a job. The same job, data and number of threads give the same result on one machine."""
+    spec, threads = job.spec, int(threads)  # NumPy's integers suit neither threadpoolctl nor JSON.
+    used: list[Component] = []
+    with computing(threads), collecting_warnings() as notices:
+        device = choose_device(spec.options.device)
+        graph = graph_of(dataset, device)
+        with _guarded(spec, [graph]), seeded(noise_seed(spec, job.run_id), device), recording_lookups(used):
+            problem = pose(spec, job.run_id, dataset, device)
+        graphs = {part.graph for part in problem.parts.values()}
+        with _guarded(spec, graphs), seeded(run_seed(spec, job.run_id), device), recording_lookups(used):
+            record = _run(job, problem)
+    noise = {name: float((part.clean != part.observed).mean()) for name, part in problem.parts.items()}
+    test = problem.parts["test"]
+    record.log.update(
+        generator=also_using(job.generator, used),
+        device=str(device),
+        threads=threads,
+        num_classes=dataset.num_classes,
+        normalized=dataset.normalized,
+        realised_noise_rate={"train": noise["train"], "val": noise["val"]},
+        test_nodes={"count": len(test.ids), "digest": hashlib.sha256(test.ids.tobytes()).hexdigest()[:16]},
+        notices=list(dict.fromkeys([*spec.warnings, *notices])),
+        data_notices=list(dataset.notices),
+    )
+    return replace(record, test_correct=record.predictions[test.ids] == test.clean)
+
+
+def checkpoint_bytes(spec: Spec, dataset: Dataset) -> int:
+    """The size of what each run of a cell adds to its checkpoints, measured on a method that has not been trained."""
+    spec, device = replace(spec, noise=NoiseConfig()), torch.device("cpu")
+    with computing(1), seeded(0, device):
+        task = pose(spec, 1, dataset, device).task
+        method: Method = spec.component("method").target(spec.params_of("method"), task)
+        if method.traits["single_epoch"]:  # It has no state before it is fitted.
+            method.prepare()
+        return len(checkpoints.save_apart(method.state_dict(), {}, {}, method.shared_state())[0])
+
+
+def _run(job: Job, problem: Problem) -> Record:
+    spec, task = job.spec, problem.task
+    identity = _identity(job)
+    history, epoch_checkpoints = History(problem), {}
+
+    def observe(epoch: Epoch) -> None:
+        history(epoch)
+        if spec.training.checkpoint_every_epoch and spec.options.save_checkpoint:
+            name = f"epoch_{epoch.index:03d}_valacc_{history.val_accuracy:.4f}.pt"
+            epoch_checkpoints[name] = checkpoints.save(method.state_dict(), identity, {})
+
+    started = clock(task.device)
+    method: Method = spec.component("method").target(spec.params_of("method"), task).to(task.device)
+    if job.checkpoint is not None:
+        trained = checkpoints.restore(method, identity, spec.changes, job.checkpoint)
+        return _record(job, trained, [], *_evaluate(method, problem))
+
+    outcome = fit(method, observe)
+    epoch_log = history.epoch_log()
+    seconds = round(clock(task.device) - started, 4)
+    result, classes, positive = _evaluate(method, problem)
+
+    best = {} if outcome.best_epoch is None else epoch_log[outcome.best_epoch]
+    trained = {
+        "duration_seconds": seconds,
+        "stopped_at_epoch": outcome.last_epoch,
+        "best_epoch": outcome.best_epoch,
+        "best_val_acc": best.get("val_acc"),
+        "best_val_loss": best.get("val_loss"),
+        "selected_by": selection_metric(task),
+        "notes": dict(method.notes),
+        "means": history.mean_oversmoothing(),
+    }
+    # The count takes real steps, so it comes last, when nothing needs the model any more.
+    state = snapshot(method) if spec.options.save_checkpoint else None
+    trained["flops"] = flops.count(lambda: train_epoch(method, outcome.last_epoch)) * len(epoch_log)
+    shared = method.shared_state() if job.shares_state else []
+    checkpoint, shared_state = (None, {}) if state is None else checkpoints.save_apart(state, identity, trained, shared)
+    return replace(
+        _record(job, trained, epoch_log, result, classes, positive),
+        checkpoint=checkpoint,
+        shared_state=shared_state,
+        epoch_checkpoints=epoch_checkpoints,
+    )
+
+
+def _evaluate(method: Method, problem: Problem) -> tuple[dict[str, Any], np.ndarray, np.ndarray | None]:
+    """The final scores and predictions, and on two-class data the test nodes' probabilities of class 1."""
+    device = problem.task.device
+    started = clock(device)
+    prediction = predict(method, problem)
+    predicted = clock(device)
+    result: dict[str, Any] = score(prediction, problem)
+    result["detection"] = detection(method, prediction, problem)
+    times = {"time_inference": predicted - started, "time_evaluation": clock(device) - started}
+    classes, logits = prediction.classes, prediction.outputs["test"].logits
+    positive = softmax(logits.double()).numpy(force=True)[:, 1] if problem.task.num_classes == 2 else None
+    del prediction  # On a large graph, two sets of embeddings may not fit.
+    result["compute_info"] = {
+        "flops_inference": flops.count(lambda: predict(method, problem)),
+        **{name: round(seconds, 4) for name, seconds in times.items()},
+    }
+    return result, classes, positive
+
+
+def _record(
+    job: Job,
+    trained: Mapping[str, Any],
+    epoch_log: list[Any],
+    result: dict[str, Any],
+    classes: np.ndarray,
+    positive: np.ndarray | None,
+) -> Record:
+    """Lay out the log. `trained` holds what training measured, and is empty for a mid-training checkpoint."""
+    trained = dict(trained)
+    result |= trained.pop(
+        "means", {f"{split}_oversmoothing": dict.fromkeys(OVERSMOOTHING) for split in ("train", "val")}
+    )
+    result["compute_info"] |= {
+        "flops_training_total": trained.pop("flops", None),
+        "time_training_total": trained.get("duration_seconds"),
+    }
+    log = {
+        **job.header,
+        "training_params": {key: getattr(job.spec.training, key) for key in _TRAINING_PARAMS},
+        **trained,
+        "best_checkpoint": None,
+        "final_result": result,
+        "epoch_log": epoch_log,
+    }
+    return Record(log, classes, test_probabilities=positive)
+
+
+def _identity(job: Job) -> dict[str, Any]:
+    """What must agree for a checkpoint to be scored: all but the schedule that trained it."""
+    settings = result_settings(job.spec.config)
+    kept = {key: value for key, value in settings.items() if not key.startswith(("training.", "dataset.normalize"))}
+    training = {key: settings[key] for key in ("training.method", "training.mode")}
+    return {**kept, **training, "the run id": job.run_id, "the data's digest": job.generator["data"]}
+
+
+@contextmanager
+def _guarded(spec: Spec, graphs: Iterable[Graph]) -> Iterator[None]:
+    """It costs a copy of the features, which the built-in components are spared: their tests check the same."""
+    with ExitStack() as guards:
+        for graph in () if all(component.built_in for component in spec.components()) else graphs:
+            guards.enter_context(guarding(graph))
+        yield

@@ -1,0 +1,143 @@
+"""One run, or a whole sweep."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from noisegraph import sweep
+from noisegraph.config import Config
+from noisegraph.core.errors import InputError
+from noisegraph.core.files import PathLike, user_path, write_atomically
+from noisegraph.results import store
+from noisegraph.runs.arguments import cells_of, check_counts, check_run_id, output_folder, with_flags
+from noisegraph.runs.run import Job, execute
+from noisegraph.sweep.energy import Meter
+from noisegraph.sweep.executors import make_executor
+from noisegraph.training import checkpoints
+
+log = logging.getLogger(__name__)
+
+
+def run_experiment(
+    config: Config,
+    run_id: int = 1,
+    *,
+    checkpoint_path: PathLike | None = None,
+    eval_only: bool = False,
+    run_dir: PathLike | None = None,
+    data: Any = None,
+    threads: int = 1,
+) -> dict[str, Any]:
+    """Do one run in this process and return its scores. It writes only to the paths given.
+
+    Args:
+        config: A dict or a YAML file, without sweeps.
+        run_id: From 1. It picks the seeds, so equal ids share a split and a noise draw.
+        checkpoint_path: Where to save the best state, or with `eval_only` to load it from.
+        eval_only: Score the checkpoint instead of training. The config's key of that name does the same.
+        run_dir: A folder for the log and the predictions.
+        data: A graph to use in place of a named dataset: a PyG `Data`, a NetworkX graph, or data frames as
+            `(edges, nodes)`. For the last two, `dataset.label` names the labels.
+        threads: With 1, as in a sweep's workers, the result equals the sweep's.
+    """
+    check_counts(run_id=run_id, threads=threads)
+    specs, own = cells_of(config, None, data)
+    if len(specs) > 1:
+        raise InputError(f"The config is a sweep of {len(specs)} cells. Use run_sweep, or choose one value for each.")
+    sweep.warn_about(specs)
+    spec = specs[0]
+    check_run_id(spec, run_id)
+    if spec.options.timeout:
+        log.warning("timeout has no effect on run_experiment, which has no worker to end. run_sweep applies it.")
+    eval_only = eval_only or spec.options.eval_only
+    checkpoint = _checkpoint_file(checkpoint_path, eval_only)
+    folder = None if run_dir is None else output_folder(run_dir)
+    saving = bool(checkpoint or (folder and spec.training.checkpoint_every_epoch and spec.options.save_checkpoint))
+    spec = replace(spec, options=spec.options.model_copy(update={"save_checkpoint": saving}))
+
+    ((dataset, generators),) = sweep.by_dataset([spec], own, local=True)
+    saved = checkpoints.read(checkpoint) if checkpoint and eval_only else None
+    record = execute(Job(spec, int(run_id), generators[spec], saved), dataset, threads)
+    if folder and not (eval_only and (folder / store.LOG).exists()):
+        store.write_run(folder, record, None if eval_only else checkpoint)
+    elif checkpoint and record.checkpoint:
+        write_atomically(checkpoint, record.checkpoint)
+    return record.log["final_result"]
+
+
+def run_sweep(
+    config: Config,
+    results: PathLike = "results",
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    num_runs: int | None = None,
+    force: bool = False,
+    eval_only: bool = False,
+    no_checkpoint: bool = False,
+    no_cpu_fallback: bool = False,
+    timeout: float | None = None,
+    retry_failed: bool = False,
+    fail_fast: bool = False,
+    only_index: int | None = None,
+    workers: int | None = None,
+    threads: int = 1,
+    scheduler: str | None = None,
+    plots: bool = False,
+    energy: bool = False,
+    data: Any = None,
+    progress: bool = True,
+) -> sweep.Sweep:
+    """Do a config's runs that are missing or stale in `results`, as `noisegraph run` does with flags of these names.
+
+    A run that fails is stored as failed and does not stop the others: see `failed` on the value returned.
+
+    Args:
+        overrides: Values under dotted keys, such as `{"noise.rate": 0.2}`, which replace the config's.
+        only_index: Run only this cell, counting from 1.
+        workers: Runs at a time. By default, as many as the cores and the memory allow, at `threads` each.
+        scheduler: The address of a Dask scheduler, to run on its cluster.
+        data: A graph to use in place of a named dataset, as for `run_experiment`.
+    """
+    check_counts(workers=workers, threads=threads)
+    if energy and scheduler is not None:
+        raise InputError("--energy measures this machine, and with --scheduler the runs are elsewhere. Leave one out.")
+    meter = Meter() if energy else None
+    overrides = with_flags(
+        overrides,
+        num_runs=num_runs,
+        timeout=timeout,
+        force=force or None,
+        eval_only=eval_only or None,
+        save_checkpoint=False if no_checkpoint else None,
+    )
+    specs, own = cells_of(config, overrides, data)
+    specs = sweep.select(specs, only_index)
+    sweep.warn_about(specs)
+    planned = sweep.plan(specs, user_path(results), own, retry_failed=retry_failed, local=scheduler is None)
+    if planned.pending:
+        with make_executor(
+            workers=workers, threads=threads, scheduler=scheduler, data=own, cpu_fallback=not no_cpu_fallback
+        ) as executor:
+            sweep.carry_out(planned, executor, fail_fast=fail_fast, meter=meter, shown=progress)
+    if not planned.pending:
+        sweep.conclude(planned)
+    if plots and not planned.pending:
+        sweep.draw_plots(planned, progress)
+    return planned
+
+
+def _checkpoint_file(path: PathLike | None, eval_only: bool) -> Path | None:
+    if path is None:
+        if eval_only:
+            raise InputError("eval_only needs a checkpoint_path to score.")
+        return None
+    file = user_path(path)
+    if file.is_dir():
+        raise InputError(f"checkpoint_path is the folder {file}. Name a file, such as {file / 'best.pt'}.")
+    if not eval_only:
+        output_folder(file.parent)
+    elif not file.is_file():
+        raise InputError(f"The checkpoint {file} does not exist.")
+    return file

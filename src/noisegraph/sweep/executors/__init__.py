@@ -1,0 +1,39 @@
+"""Ways to do many jobs. An executor only maps `attempt` over them; what to run and store is not its concern."""
+
+import importlib.util
+
+from noisegraph.core.errors import InputError
+from noisegraph.datasets import Dataset
+from noisegraph.sweep.executors.base import Executor
+from noisegraph.sweep.executors.jobs import Outcome, attempt, dataset_for
+from noisegraph.sweep.executors.pool import Pool
+
+__all__ = ["Executor", "Outcome", "Pool", "attempt", "dataset_for", "make_executor"]
+
+
+def make_executor(
+    *,
+    workers: int | None = None,
+    threads: int = 1,
+    scheduler: str | None = None,
+    data: Dataset | None = None,
+    cpu_fallback: bool = True,
+    max_attempts: int = 3,
+) -> Executor:
+    """An executor to use in a `with` block, within which its workers stay warm from one `map` to the next.
+
+    Args:
+        workers: The most runs at a time. By default, as many as the cores and the memory allow.
+        threads: Threads for each run. Results repeat exactly only with the same number.
+        scheduler: The address of a Dask scheduler, to use its cluster in place of this machine.
+        data: The user's own graph, for jobs that name no registered dataset.
+        cpu_fallback: Repeat on the CPU a run that exhausts a GPU's memory.
+        max_attempts: How many workers may die under a job before it yields an `interrupted` failure.
+    """
+    if scheduler is None:
+        return Pool(workers, threads, data, cpu_fallback, max_attempts)
+    if importlib.util.find_spec("distributed") is None:
+        raise InputError("A scheduler needs Dask. Install it with: pip install distributed")
+    from noisegraph.sweep.executors.cluster import Cluster
+
+    return Cluster(workers, threads, data, cpu_fallback, max_attempts, address=scheduler)

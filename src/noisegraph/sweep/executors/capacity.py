@@ -1,0 +1,48 @@
+"""How many runs this machine can hold at a time."""
+
+import torch
+
+from noisegraph import memory
+from noisegraph.config import Spec
+from noisegraph.core import machine
+from noisegraph.datasets import Dataset
+from noisegraph.runs.run import Job
+from noisegraph.sweep.executors.jobs import dataset_of
+
+_HEADROOM = 1.5  # The estimate counts one network, and several methods train two.
+_CUDA_CONTEXT = 500e6  # What each process takes on a GPU before its first tensor.
+_MOST_PER_GPU = 4  # Processes take turns on a GPU, so more of them only wait.
+
+
+def usable_cores() -> int:
+    """The cores of this machine, within this process's affinity and its container's quota."""
+    import loky
+
+    return loky.cpu_count()
+
+
+class Capacity:
+    """The cores and the memory that were free when this was made, which is before any worker took its share."""
+
+    def __init__(self, threads: int, data: Dataset | None) -> None:
+        self._data = data
+        self._by_cores = usable_cores() // threads
+        self._memory = machine.available_memory()
+        self._latest: tuple[Spec, int] | None = None
+
+    def slots(self, job: Job) -> int:
+        """How many runs like this one fit side by side; at least one."""
+        if not self._latest or self._latest[0] is not job.spec:
+            need = _HEADROOM * memory.estimate(job.spec, self._data or dataset_of(job))
+            limits = [self._by_cores, int(self._memory // need)]
+            if gpus := _gpus(job.spec):
+                smallest = min(torch.cuda.get_device_properties(gpu).total_memory for gpu in gpus)
+                limits.append(len(gpus) * max(1, min(_MOST_PER_GPU, int(smallest // (need + _CUDA_CONTEXT)))))
+            self._latest = job.spec, max(1, min(limits))
+        return self._latest[1]
+
+
+def _gpus(spec: Spec) -> list[int]:
+    """The GPUs that a cell may use."""
+    device = torch.device(spec.options.device or "cuda")
+    return [gpu for gpu in range(machine.gpu_count() if device.type == "cuda" else 0) if device.index in (None, gpu)]

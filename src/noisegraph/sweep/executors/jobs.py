@@ -1,0 +1,92 @@
+"""What a worker does with one job."""
+
+import traceback
+from dataclasses import replace
+from functools import lru_cache
+
+import torch
+
+from noisegraph.config import Spec
+from noisegraph.config.plugins import unpack_plugins
+from noisegraph.core.errors import DivergedError, InputError
+from noisegraph.core.machine import gpu_count
+from noisegraph.core.runtime import default_settings, seeded
+from noisegraph.datasets import Dataset, DatasetConfig, load
+from noisegraph.results.records import Failure, Record
+from noisegraph.runs.identity import current_revisions
+from noisegraph.runs.run import Job, execute
+from noisegraph.sweep.processes import SavedParcel
+
+Outcome = Record | Failure
+
+_latest: dict[tuple[str, DatasetConfig], Dataset] = {}
+_unpack_once = lru_cache(maxsize=1)(unpack_plugins)
+
+
+def dataset_for(spec: Spec) -> Dataset:
+    """Load a cell's data anew. It is kept for `dataset_of`, so that forked workers share it and load nothing."""
+    _latest.clear()
+    with default_settings(), seeded(0, torch.device("cpu")):  # A plug-in may generate its graph with PyTorch.
+        return _kept(spec, load(spec.dataset, None if spec.dataset.files else spec.params_of("dataset")))
+
+
+def dataset_of(job: Job, saved: SavedParcel | None = None) -> Dataset:
+    """The data that a job was planned on. The latest is kept, as the next job usually needs the same."""
+    if (key := (job.generator["data"], job.spec.dataset)) in _latest:
+        return _latest[key]
+    _latest.clear()
+    dataset = _kept(job.spec, saved.open()) if saved else dataset_for(job.spec)
+    if dataset.digest != job.generator["data"]:
+        raise InputError(f"The data of {job.spec.dataset.name} differs from what it was when the sweep began.")
+    return dataset
+
+
+def _kept(spec: Spec, dataset: Dataset) -> Dataset:
+    _latest[dataset.digest, spec.dataset] = dataset
+    return dataset
+
+
+def attempt(
+    job: Job,
+    data: Dataset | SavedParcel | None,
+    threads: int,
+    cpu_fallback: bool = True,
+    plugins: bytes = b"",
+    slot: int | None = None,
+) -> Outcome:
+    """Do a job on the given data, or else on the dataset that it names. An exception fails this job alone.
+
+    Args:
+        plugins: The job's plug-ins, packed, if this process may lack them.
+        slot: This worker's number on its machine, by which workers are dealt out over the GPUs.
+    """
+    try:
+        # A worker that starts late imports whatever is installed by then.
+        if not job.generator["revisions"].items() <= current_revisions().items():
+            raise InputError("noisegraph's code has changed since the sweep began. Start it again.")
+        if plugins:
+            _unpack_once(plugins)
+        if slot is not None and job.spec.options.device in (None, "cuda") and (gpus := gpu_count()):
+            torch.cuda.set_device(slot % gpus)
+        dataset = data if isinstance(data, Dataset) else dataset_of(job, data)
+        return _execute_somewhere(job, dataset, threads) if cpu_fallback else execute(job, dataset, threads)
+    except (Exception, SystemExit) as error:
+        expected = isinstance(error, InputError | DivergedError)
+        return Failure(str(error) if expected else f"{type(error).__name__}: {error}", traceback.format_exc())
+
+
+def _execute_somewhere(job: Job, dataset: Dataset, threads: int) -> Record:
+    """Do a job where it asks to be done, and on the CPU if a GPU's memory does not suffice."""
+    try:
+        return execute(job, dataset, threads)
+    except torch.cuda.OutOfMemoryError:
+        if job.spec.options.device == "cpu":
+            raise
+    torch.cuda.empty_cache()  # Only out here has the traceback let go of the tensors.
+    on_cpu = replace(job.spec, options=job.spec.options.model_copy(update={"device": "cpu"}))
+    record = execute(replace(job, spec=on_cpu), dataset, threads)
+    record.log["config"] = job.spec.config
+    record.log["notices"].append(
+        f"{job.spec.training.method} on {job.spec.dataset.name} ran out of GPU memory, so it ran on the CPU."
+    )
+    return record

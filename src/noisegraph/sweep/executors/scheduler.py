@@ -1,0 +1,88 @@
+"""The connection to a Dask scheduler. Dask's own calls wait for ever on a frozen process, and none of these does."""
+
+import asyncio
+import concurrent.futures
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from distributed import Client
+
+from noisegraph.core.errors import InputError
+from noisegraph.sweep.processes import TICK
+
+_CONNECT_SECONDS = 10
+_SILENT_SECONDS = 30.0  # A scheduler or a worker that says nothing for this long counts as gone.
+
+
+class Worker(NamedTuple):
+    """A worker that is not `running` finishes its tasks but begins none: Dask has paused it, or is retiring it."""
+
+    name: str
+    threads: int
+    running: bool
+
+
+class Scheduler:
+    def __init__(self, address: str) -> None:
+        try:
+            self.client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at '{address}' ({str(error) or 'timed out'}). "
+                "Give the address that `dask scheduler` prints, such as tcp://10.0.0.1:8786."
+            ) from None
+        self._address = address
+        self._heard: dict[str, tuple[float, float]] = {}  # Each worker's last heartbeat, and when we learnt of it.
+
+    def check_connection(self) -> None:
+        if self.client.status != "running":
+            raise self._lost("has gone")
+
+    def workers(self) -> dict[str, Worker]:
+        """The workers by address, less those that have fallen silent, which Dask lists for five more minutes."""
+        self.check_connection()
+        reply = self.begin(lambda: self.client.scheduler.identity(n_workers=-1))
+        # Ticks are counted, so that the time for which this process is itself suspended does not count.
+        if not any(concurrent.futures.wait([reply], TICK).done for _ in range(round(_SILENT_SECONDS / TICK))):
+            reply.cancel()
+            raise self._lost(f"has not answered for {_SILENT_SECONDS:g} s")
+        if reply.cancelled() or reply.exception():
+            raise self._lost("has gone")
+        listed, now = reply.result()["workers"], time.monotonic()
+        beats = {address: facts["last_seen"] for address, facts in listed.items()}
+        unchanged = {address: heard for address, heard in self._heard.items() if heard[0] == beats.get(address)}
+        self._heard = {address: (beat, now) for address, beat in beats.items()} | unchanged
+        patience = _SILENT_SECONDS * max(1, len(listed) / 1000)  # Dask slows the heartbeats of a large cluster.
+        return {
+            address: Worker(facts["name"], facts["nthreads"], facts["status"] == "running")
+            for address, facts in listed.items()
+            if now - self._heard[address][1] < patience
+        }
+
+    def ask(self, worker: str, request: Callable[[], Any]) -> Any:
+        """The result of a call of the client that needs this worker, or the exception that stands for it."""
+        reply = self.begin(request)
+        try:
+            while not concurrent.futures.wait([reply], 2 * TICK).done:
+                if worker not in self.workers():
+                    return ConnectionError("the worker was lost")
+            return reply.exception() or reply.result()
+        finally:
+            reply.cancel()
+
+    def begin(self, request: Callable[[], Any]) -> concurrent.futures.Future:
+        """Make a call in the client's event loop, where its methods give something to await."""
+
+        async def answer() -> Any:
+            return await request()
+
+        return asyncio.run_coroutine_threadsafe(answer(), self.client.loop.asyncio_loop)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self.client.close(timeout=_CONNECT_SECONDS)
+
+    def _lost(self, how: str) -> ConnectionError:
+        return ConnectionError(f"The Dask scheduler at {self._address} {how}. Finished runs are kept.")

@@ -1,0 +1,117 @@
+"""A method's state as bytes. Loading runs no code from the file."""
+
+import hashlib
+import io
+import zipfile
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from noisegraph.core.errors import InputError
+from noisegraph.training.method import Method
+
+FORMAT = 2
+"""Format 2 may leave the tensors that runs share in a file beside it. A checkpoint that does not is in format 1."""
+
+_PLACE = "shared tensor"
+
+
+def save(state: Mapping[str, Any], identity: Mapping[str, Any], history: Mapping[str, Any]) -> bytes:
+    """Serialise a `state_dict`.
+
+    Args:
+        identity: The settings under which the state makes sense.
+        history: What only training could measure, to be reported again when the checkpoint is scored.
+    """
+    return _serialised({"format": 1, "identity": identity, "history": history, "state": state})
+
+
+def save_apart(
+    state: Mapping[str, Any], identity: Mapping[str, Any], history: Mapping[str, Any], shared: Sequence[Tensor]
+) -> tuple[bytes, dict[str, bytes]]:
+    """`save` without the tensors that other runs have too, and the file of those by its name, to put beside it."""
+    if not shared:
+        return save(state, identity, history), {}
+
+    def placeholder(value: Any) -> Any:
+        same = (i for i, tensor in enumerate(shared) if isinstance(value, Tensor) and _identical(value, tensor))
+        return next(({_PLACE: index} for index in same), value)
+
+    content = _serialised([tensor.detach().cpu().clone() for tensor in shared])
+    name = _name(content)
+    own = {"identity": identity, "history": history, "state": _replacing(state, placeholder)}
+    return _serialised({"format": FORMAT, "shared": name, **own}), {name: content}
+
+
+def read(path: Path) -> bytes:
+    """A checkpoint's file, made whole with the tensors that it shares. `restore` reports one that is damaged."""
+    content = path.read_bytes()
+    try:
+        saved = _loaded(content, "cpu")
+    except InputError:
+        return content
+    if not isinstance(saved, dict) or saved.get("format") != FORMAT:
+        return content
+    if not (beside := path.with_name(saved["shared"])).is_file():
+        raise InputError(f"{path} needs {beside.name} beside it, which holds what the runs of its cell share.")
+    if _name(content := beside.read_bytes()) != beside.name:
+        raise InputError(f"{beside}, a part of {path.name}, is damaged. Train a run of its cell again, with --force.")
+    shared = _loaded(content, "cpu")
+    state = _replacing(saved["state"], lambda value: shared[value[_PLACE]] if _is_placeholder(value) else value)
+    return save(state, saved["identity"], saved["history"])
+
+
+def restore(method: Method, identity: Mapping[str, Any], changed: Collection[str], checkpoint: bytes) -> dict[str, Any]:
+    """Load a state into a freshly built method, and return the history saved with it.
+
+    Args:
+        changed: The settings that are not at their defaults. One that the checkpoint lacks was at its default then.
+    """
+    saved = _loaded(checkpoint, method.task.device)
+    if not (isinstance(saved, dict) and isinstance(saved.get("format"), int) and "identity" in saved):
+        raise InputError("The checkpoint is not one of noisegraph's.")
+    if saved["format"] > FORMAT:
+        raise InputError(f"The checkpoint has format {saved['format']}, from a later noisegraph. Upgrade to read it.")
+    theirs = dict.fromkeys(changed, "its default") | saved["identity"]
+    if differing := [key for key, value in identity.items() if theirs.get(key, value) != value]:
+        details = "; ".join(f"{key} was {theirs[key]} and is now {identity[key]}" for key in differing)
+        raise InputError(f"The checkpoint belongs to another run: {details}.")
+    method.load_state_dict(saved["state"])
+    return saved["history"]
+
+
+def _name(shared: bytes) -> str:
+    return f"shared_{hashlib.sha256(shared).hexdigest()[:16]}.pt"
+
+
+def _serialised(value: Any) -> bytes:
+    buffer = io.BytesIO()
+    torch.save(value, buffer)
+    return buffer.getvalue()
+
+
+def _loaded(content: bytes, device: torch.device | str) -> Any:
+    try:
+        # PyTorch does not check the archive's checksums, and would load damaged weights without a word.
+        if damaged := zipfile.ZipFile(io.BytesIO(content)).testzip():
+            raise zipfile.BadZipFile(damaged)
+        return torch.load(io.BytesIO(content), map_location=device, weights_only=True)
+    except Exception as error:  # A damaged archive can fail in a dozen ways.
+        raise InputError("The checkpoint is damaged, or is not one of noisegraph's. Train that run again.") from error
+
+
+def _replacing(state: Any, replace: Callable[[Any], Any]) -> Any:
+    if isinstance(state, dict) and not _is_placeholder(state):
+        return {key: _replacing(value, replace) for key, value in state.items()}
+    return [_replacing(value, replace) for value in state] if isinstance(state, list | tuple) else replace(state)
+
+
+def _is_placeholder(value: Any) -> bool:
+    return isinstance(value, dict) and _PLACE in value
+
+
+def _identical(a: Tensor, b: Tensor) -> bool:
+    return a.dtype == b.dtype and a.device == b.device and a.equal(b)

@@ -1,0 +1,75 @@
+"""When to stop training. A rule sees one validation score an epoch, where higher is better."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+from torch import Tensor
+
+from noisegraph.graph.dense import cross_entropy
+from noisegraph.metrics.classification import tally
+from noisegraph.training.config import TrainingConfig
+
+
+class StoppingRule(Protocol):
+    def __call__(self, score: float, improved: bool, warming_up: bool) -> bool:
+        """Whether to stop after this epoch. `improved` says that it is the best so far."""
+
+
+class Patience:
+    """Stop after `limit` epochs in a row without a strict gain. The warm-up does not count."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit, self.waited = limit, 0
+
+    def __call__(self, score: float, improved: bool, warming_up: bool) -> bool:
+        self.waited = 0 if improved or warming_up else self.waited + 1
+        return self.waited >= self.limit
+
+
+class Window:
+    """Stop once a score is below the mean of the `size` before it, from epoch `size` + 1 (Kipf and Welling)."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.scores: list[float] = []
+
+    def __call__(self, score: float, improved: bool, warming_up: bool) -> bool:
+        worse = len(self.scores) > self.size and score < sum(self.scores[-self.size :]) / self.size
+        self.scores.append(score)
+        return worse and not warming_up
+
+
+def _never(score: float, improved: bool, warming_up: bool) -> bool:
+    return False
+
+
+_RULES: dict[str, Callable[[int], StoppingRule]] = {
+    "patience": Patience,
+    "window": Window,
+    "never": lambda _: _never,
+}
+
+
+def stopping_rule(training: TrainingConfig) -> StoppingRule:
+    return _RULES[training.stopping](training.patience)
+
+
+def has_begun_to_learn(logits: Tensor, labels: Tensor) -> bool:
+    """Whether a model's outputs on its training nodes show that it has left its opening plateau.
+
+    On the plateau a model predicts only the largest classes. Its accuracy does not reveal that, since wrong labels
+    lower it too. So the test is that the classes it recognises hold three quarters of the labels outside the largest
+    class. A class is recognised if it is predicted better than by chance, and a quarter as often as it occurs.
+    """
+    observed, classes = labels.numpy(force=True), logits.shape[1]
+    hits, actual, predicted = tally(logits.argmax(1).numpy(force=True), observed, classes) / len(observed)
+    # The correlation of prediction and label must exceed two standard errors, or 0.5 if the labels are very few.
+    spread = np.sqrt(actual * (1 - actual) * predicted * (1 - predicted))
+    recognised = hits - actual * predicted > spread * min(2 / len(observed) ** 0.5, 0.5)
+    if classes > 2:
+        recognised &= predicted >= actual / 4
+    elif actual.all() and cross_entropy(logits, labels) < -0.99 * (actual * np.log(actual)).sum():
+        return True  # It may rank a rare class well and never predict it. Its loss is then below any constant's.
+    others = np.arange(classes) != actual.argmax()
+    return bool(actual[others & recognised].sum() >= 0.75 * actual[others].sum())

@@ -1,0 +1,206 @@
+"""All that a method is told. It holds noisy training and validation labels, and no others."""
+
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import torch
+from pydantic import ValidationError
+from torch import Tensor
+
+from noisegraph.backbones import Backbone, ModelConfig
+from noisegraph.backbones.network import Output
+from noisegraph.core.errors import InputError, suggest
+from noisegraph.core.registry import lookup
+from noisegraph.graph import Graph
+from noisegraph.graph.edges import Edges
+from noisegraph.graph.samplers import Sample, neighborhoods, sampler_for
+from noisegraph.params import BaseParams
+from noisegraph.training.config import TrainingConfig
+from noisegraph.training.optim import Adam
+
+_KEPT_NUMBERS = 1 << 25  # About 130 MB of evaluation batches for one set of nodes.
+_KEPT_SETS = 2  # Training and validation nodes.
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Labelled nodes in a graph. Full-graph training is one batch.
+
+    Attributes:
+        nodes: Their ids in `graph`.
+        labels: Their observed labels, some of which are wrong.
+        ids: Their rows in the training (or validation) set, to index any state kept for each label.
+    """
+
+    graph: Graph
+    nodes: Tensor
+    labels: Tensor
+    ids: Tensor
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    def __getitem__(self, rows: Tensor | slice) -> "Batch":
+        """Some of the labelled nodes, in the same graph."""
+        return Batch(self.graph, self.nodes[rows], self.labels[rows], self.ids[rows])
+
+    @property
+    def others(self) -> Tensor:
+        """The graph's other nodes, in ascending order."""
+        return (self.nodes.bincount(minlength=self.graph.num_nodes) == 0).nonzero()[:, 0]
+
+    def within(self, sample: Sample) -> "Batch":
+        """The labelled nodes that a sampler made the targets of a mini-batch."""
+        nodes, rows = (torch.from_numpy(part).to(self.graph.device) for part in (sample.nodes, sample.ids))
+        return Batch(sample.graph, nodes, self.labels[rows], self.ids[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """One learning problem, and factories for the parts that the config chose.
+
+    Attributes:
+        train, val: They share one graph, unless the mode is inductive.
+        model_params: The backbone's own settings, if it is a plug-in that has some.
+    """
+
+    train: Batch
+    val: Batch
+    num_classes: int
+    model: ModelConfig
+    training: TrainingConfig
+    seed: int
+    model_params: BaseParams
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A deep copy of a method, such as a teacher, works on the same task and knows the same graphs."""
+        return self
+
+    @property
+    def device(self) -> torch.device:
+        return self.train.graph.device
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """The method's own generator. PyTorch's global one is seeded for the run too."""
+        return self.stream("method")
+
+    def stream(self, name: str) -> np.random.Generator:
+        """A fresh generator that depends on the run's seed and the name alone."""
+        return np.random.default_rng([self.seed, zlib.crc32(name.encode())])
+
+    def backbone(self, out_dim: int | None = None, **changes: Any) -> Backbone:
+        """A freshly initialised backbone, with one output for each class unless told otherwise.
+
+        Args:
+            changes: Keys of the `model` block to override.
+
+        Raises:
+            InputError: A key is unknown, or has a value that a config could not give it.
+        """
+        if out_dim is not None and out_dim < 1:
+            raise InputError(f"task.backbone() got out_dim={out_dim}, but a backbone needs at least one output.")
+        config = _changed(self.model, changes) if changes else self.model
+        component = lookup("backbone", config.name)
+        params = self.model_params if config.name == self.model.name else component.params()
+        net = component.target(config, params, self.train.graph.num_features, out_dim or self.num_classes)
+        self._locality.add(net.outputs_are_local)
+        return net.to(self.device, self.train.graph.dtype)
+
+    def optimizer(self, parameters: Iterable[Tensor] | Iterable[dict[str, Any]], **changes: Any) -> Adam:
+        """A `torch.optim.Adam` with the configured `lr` and `weight_decay`. `changes` may give any of its settings."""
+        return Adam(parameters, **{"lr": self.training.lr, "weight_decay": self.training.weight_decay, **changes})
+
+    def batches(self, labelled: Batch) -> Iterator[Batch]:
+        """One epoch over `labelled`: mini-batches if a batch size is set, or else all of it."""
+        training = self.training
+        if training.batch_size is None:
+            return iter([labelled])
+        sampler = sampler_for(training.sampler, local=all(self._locality))
+        nodes = labelled.nodes.numpy(force=True)
+        samples = sampler(labelled.graph, nodes, training.batch_size, training.sampler_params, self._sampler_rng)
+        return map(labelled.within, samples)
+
+    @torch.no_grad()
+    def infer(self, net: Callable[..., Output], graph: Graph, nodes: Tensor | None, exact: bool = False) -> Output:
+        """The outputs of `nodes` without gradient: on sampled neighbourhoods if a batch size is set.
+
+        Every call draws the same neighbourhoods, so a change in a score comes from the model alone.
+        """
+        if exact or self.training.batch_size is None:
+            return net(graph, nodes)
+        seeds = np.arange(graph.num_nodes) if nodes is None else nodes.numpy(force=True)
+        logits, hidden, rows = [], [], []
+        for sample in self._evaluation_samples(graph, seeds, self.training.batch_size):
+            output = net(sample.graph, torch.from_numpy(sample.nodes).to(self.device))
+            logits.append(output.logits)
+            hidden.append(output.hidden.clone())  # A view would keep the whole batch's rows alive.
+            rows.append(sample.ids)
+        order = None if all(self._locality) else torch.from_numpy(np.concatenate(rows).argsort()).to(self.device)
+        return Output(torch.cat(logits), torch.cat(hidden))[order]
+
+    def _evaluation_samples(self, graph: Graph, seeds: np.ndarray, size: int) -> Iterator[Sample]:
+        """The same batches on every call. Small ones are kept, with all that layers have cached on them."""
+        key = (graph, seeds.tobytes())
+        lasting = graph.lasting and graph.is_constant
+        if lasting and key in self._kept_samples:
+            yield from map(_as_drawn, self._kept_samples[key])
+            return
+        fan_out, rng = self.training.sampler_params.num_neighbors, self.stream("evaluation")
+        kept, room = [], _KEPT_NUMBERS if lasting and len(self._kept_samples) < _KEPT_SETS else 0
+        # Nodes are often numbered class by class, and a batch of one class misleads a network that is not local.
+        order = np.arange(len(seeds)) if all(self._locality) else rng.permutation(len(seeds))
+        for sample in neighborhoods(graph, seeds, order, size, fan_out, rng):
+            room -= int(graph.numbers_per_node * sample.graph.num_nodes) + 16 * len(sample.graph.edges)
+            if room > 0:
+                kept.append(sample)
+            else:
+                kept.clear()
+            yield sample
+        if kept:
+            self._kept_samples[key] = kept
+
+    @cached_property
+    def _locality(self) -> set[bool]:
+        """`outputs_are_local` of the backbones built so far. If one is not, every batch has to mix the classes."""
+        return set()
+
+    @cached_property
+    def _kept_samples(self) -> dict[tuple[Graph, bytes], list[Sample]]:
+        return {}
+
+    @cached_property
+    def _sampler_rng(self) -> np.random.Generator:
+        return self.stream("sampler")
+
+
+def _changed(model: ModelConfig, changes: dict[str, Any]) -> ModelConfig:
+    """The `model` block with other values, checked as those of a config are."""
+    if unknown := sorted(changes.keys() - ModelConfig.model_fields.keys()):
+        hint = suggest(unknown[0], ModelConfig.model_fields)
+        raise InputError(f"task.backbone() got '{unknown[0]}', which is no key of the model block. {hint}")
+    plain = {key: value.item() if isinstance(value, np.generic) else value for key, value in changes.items()}
+    try:
+        config = ModelConfig.model_validate(model.model_dump(exclude_unset=True) | plain)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"task.backbone() got {first['loc'][0]}={first['input']!r}. {first['msg']}.") from None
+    facts = {f"model.{key}": value for key, value in config}
+    for rule in lookup("backbone", config.name).rules:
+        if rule.level == "error" and all(key in facts for key, _, _ in rule.when) and rule.applies(facts):
+            raise InputError(f"In task.backbone(), {rule.explain(facts)}")
+    return config
+
+
+def _as_drawn(sample: Sample) -> Sample:
+    """A kept batch, cut out again if a network has had the chance to edit its tensors."""
+    graph, edges = sample.graph, sample.graph.own_edges
+    if graph.is_constant:
+        return sample
+    if graph.edges is not edges:
+        edges = Edges(edges.source, edges.target, edges.num_nodes, edges.device)
+    return sample._replace(graph=replace(graph, edges=edges))

@@ -1,0 +1,189 @@
+"""The same graph, saved as people, Windows and spreadsheets save it."""
+
+import gzip
+import json
+import pickle
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from noisegraph.core.errors import InputError
+from noisegraph.datasets.reading import Request, delimited, read_graph, sources
+
+
+def frame(rows):
+    return pd.DataFrame(rows[1:], columns=rows[0])
+
+
+SAVED = {
+    "semicolons": lambda csv, rows: csv(rows, delimiter=";"),
+    "tabs": lambda csv, rows: csv(rows, delimiter="\t"),
+    "decimal commas": lambda csv, rows: csv(rows, delimiter=";").replace(".", ","),
+    "quotes": lambda csv, rows: csv(rows, quoting=1),
+    "space after separator": lambda csv, rows: csv(rows, quoting=1).replace('","', '", "'),
+    "crlf and a mark": lambda csv, rows: "\ufeff" + csv(rows, lineterminator="\r\n"),
+    "cr": lambda csv, rows: csv(rows, lineterminator="\r"),
+    "blank rows": lambda csv, rows: f"\n{csv(rows[:5])}\n  \n{csv(rows[5:])},,\n\n",
+    "title": lambda csv, rows: f"Members, as of May\n\n{csv(rows)}",
+    "padded title": lambda csv, rows: csv([["Members"] + [""] * (len(rows[0]) - 1), *rows]),
+    "export details": lambda csv, rows: f"Exported,2024-01-01\nRows,3\n\n{csv(rows)}",
+    "hint for Excel": lambda csv, rows: "sep=;\n" + csv(rows, delimiter=";"),
+    "trailing separator": lambda csv, rows: csv([[*row, ""] for row in rows]),
+    "header in capitals": lambda csv, rows: csv([[f"{name.upper()} " for name in rows[0]], *rows[1:]]),
+    "index from pandas": lambda csv, rows: frame(rows).to_csv(),
+}
+
+
+@pytest.mark.parametrize("part", ["nodes", "edges"])
+@pytest.mark.parametrize("way", SAVED)
+def test_text_saved_another_way(files, way, part):
+    saved = SAVED[way](files.as_csv, getattr(files, part))
+    assert files.content(files.read(**{part: saved})) == files.content(files.read())
+
+
+WRITERS = {
+    "CSV.GZ": lambda table, path: path.write_bytes(gzip.compress(table.to_csv(index=False).encode())),
+    "parquet": lambda table, path: table.to_parquet(path),
+    "xlsx": lambda table, path: table.to_excel(path, index=False, startrow=2),
+    "json": lambda table, path: table.to_json(path, orient="records"),
+    "columns.json": lambda table, path: table.to_json(path),
+    "jsonl": lambda table, path: table.to_json(path, orient="records", lines=True),
+}
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_other_formats(files, kind):
+    paths = {part: files.folder / f"{part}.{kind}" for part in ("nodes", "edges")}
+    WRITERS[kind](frame(files.nodes).astype({"id": int, "income": float}), paths["nodes"])
+    WRITERS[kind](frame(files.edges).astype(int), paths["edges"])
+    assert files.content(files.read(**paths)) == files.content(files.read())
+
+
+def test_one_workbook_holds_both_tables(files):
+    with pd.ExcelWriter(path := files.folder / "graph.xlsx") as book:
+        for name, rows in {"About": [["note"]], "Edges": files.edges, "Nodes": files.nodes}.items():
+            frame(rows).to_excel(book, sheet_name=name, index=False)
+    assert files.content(files.read(nodes=path, edges=path)) == files.content(files.read())
+
+
+def test_frames_and_networkx(files):
+    expected = files.content(files.read())
+    nodes, edges = frame(files.nodes).astype({"id": int, "team": "category"}), frame(files.edges).astype(float)
+    for data in ((edges, nodes), {"edges": edges.to_numpy().T, "nodes": nodes.set_index("id")}):
+        graph = read_graph(Request(data, label="team"))
+        assert files.content(graph) == expected
+        assert graph.ids[0] == 3
+
+    network = nx.DiGraph()
+    network.add_nodes_from((row.pop("id"), row) for row in frame(files.nodes).to_dict("records"))
+    network.add_edges_from(files.edges[1:])
+    assert files.content(read_graph(Request(network, label="team"))) == expected
+    path = files.write("graph.json", json.dumps(nx.node_link_data(network, edges="links")))
+    assert files.content(files.read(nodes=path, edges=path)) == expected
+
+
+def test_networkx_keys_come_back_as_they_were():
+    grid = nx.grid_2d_graph(4, 4)
+    nx.set_node_attributes(grid, {(i, j): i < 2 for i, j in grid if j}, "label")
+    graph = read_graph(Request(grid))
+    assert list(graph.ids) == list(grid)
+    assert graph.labels.classes.tolist() == [False, True]
+    assert (graph.labels.codes < 0).sum() == 4
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["{} {}", "{}\t{}", "  {}   {} ", "{} {} 0.5", "{},{},3", "{} {} {{'weight': 3, 'kind': 'a'}}", "{} {} # x y"],
+)
+def test_edge_lists_without_a_header(files, form):
+    lines = [form.format(*edge) for edge in files.edges[1:]]
+    text = "\n".join(["# Nodes: 40 Edges: 80", "% 3 10", *lines[:9], "#a later remark", *lines[9:]])
+    assert files.content(files.read(edges=text)) == files.content(files.read())
+
+
+@pytest.mark.parametrize(
+    "header", [["weight", "member", "friend"], ["years", "from_id", "to_id"], ["n", "who", "whom"]]
+)
+def test_further_edge_columns_are_named_as_unused(files, header):
+    graph = files.read(edges=[header] + [["3", *edge] for edge in files.edges[1:]])
+    assert files.content(graph) == files.content(files.read())
+    assert files.kinds(graph)[header[0]] == "not used"
+
+
+def test_neighbour_lists(files):
+    lists = {node: [b for a, b in files.edges[1:] if a == node] for node in files.ids}
+    graph = files.read(edges=files.write("edges.json", json.dumps(lists)))
+    assert files.content(graph) == files.content(files.read())
+
+
+def test_edges_once_twice_or_mixed(files):
+    clean = files.read()
+    graph = files.read(edges=[*files.edges, *(edge[::-1] for edge in files.edges[1:31]), ["3", "3"]])
+    kept = len({frozenset(edge) for edge in files.edges[1:]})
+    assert graph.edge_index.tolist() == clean.edge_index.tolist()
+    assert graph.edge_counts == {"listed": 111, "self_loops": 1, "repeats": 110 - kept, "kept": kept}
+
+
+@given(st.lists(st.lists(st.text('ab,";\t#é 1', max_size=5).map("x{}".format), min_size=3, max_size=3), min_size=1))
+def test_the_two_parsers_agree(rows):
+    text = pd.DataFrame(rows).to_csv(index=False, header=False, lineterminator="\n")
+    for parsed in filter(None, (delimited._rectangle(text, ","), delimited._any_rows(text, ",", "", []))):
+        assert [column.to_pylist() for column in parsed[0]] == list(map(list, zip(*rows, strict=True)))
+        assert parsed[1].tolist() == list(range(1, len(rows) + 1))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text.encode("cp1252"), r"nodes.csv, line \d+: the file is not UTF-8.*CSV UTF-8"),
+        (lambda text: text.encode("utf-16"), "line 1: the file is not UTF-8 text"),
+        (lambda text: "", "nodes.csv is empty"),
+        (lambda text: text.partition("\n")[0], "a header and no rows"),
+        (lambda text: text + '999,"Li, Bo,1,2020-01-01,north,News\n', "line 42: a quote is not closed"),
+        (lambda text: text + "999,Li, Bo,1,2020-01-01,north,News\n", "line 42: 'News' lies beyond the last column"),
+        (lambda text: text.replace("team", "teams"), "no column 'team'.*Did you mean 'teams'"),
+        (lambda text: text + ",,1,,north,News\n", "line 42: the label is 'News', but the id, 'id', is blank"),
+    ],
+)
+def test_refusals_name_the_place_and_the_fix(files, change, message):
+    with pytest.raises(InputError, match=message):
+        files.read(nodes=change(files.as_csv(files.nodes)))
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet", "a.json", "a.csv.gz", "a.npy"])
+def test_a_damaged_file(files, name):
+    with pytest.raises(InputError, match=name):
+        files.read(nodes=files.write(name, "not what it seems"))
+
+
+def test_the_limit_applies_to_unpacked_text(files, monkeypatch):
+    monkeypatch.setattr(sources, "MOST_TEXT", 5000)
+    with pytest.raises(InputError, match=r"the limit. Save it as Parquet"):
+        files.read(nodes=files.write("nodes.csv.gz", gzip.compress(b"a,b\n" * 2000)))
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return self.path.touch, ()
+
+
+def test_nothing_is_unpickled(files):
+    sprung = files.folder / "sprung"
+    objects = np.array([Trap(sprung)] * 40)
+    np.save(files.folder / "x.npy", objects)
+    np.savez(files.folder / "x.npz", x=objects, y=objects, edge_index=np.eye(2, dtype=int))
+    for name in ("x.pkl", "pickle.npy"):
+        files.write(name, pickle.dumps(objects))
+    for name in ("x.npy", "x.npz", "x.pkl", "pickle.npy"):
+        with pytest.raises(InputError, match="pickle"):
+            files.read(features=files.folder / name)
+    with pytest.raises(InputError, match="pickle"):
+        read_graph(Request(files.folder / "x.npz"))
+    assert not sprung.exists()
