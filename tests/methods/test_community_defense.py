@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from noisegraph.contract import Subject
 from noisegraph.core.errors import InputError
 from noisegraph.graph.edges import Edges
-from noisegraph.methods import _blocked
+from noisegraph.methods.common import blockwise
 from noisegraph.methods.community_defense import head_loss, outsiders
 from noisegraph.methods.community_defense.communities import louvain, spectral
 from noisegraph.training.loop import train_epoch
@@ -128,7 +128,7 @@ def test_the_head_learns_the_communities_of_the_whole_graph(size):
 
 
 def test_the_blocked_head_equals_the_dense_one(monkeypatch):
-    monkeypatch.setattr(_blocked, "_ENTRIES", 1)
+    monkeypatch.setattr(blockwise, "_ENTRIES", 1)
     draw = {"dtype": torch.float64, "generator": torch.Generator().manual_seed(0), "requires_grad": True}
     hidden, weight, bias = inputs = [torch.randn(shape, **draw) for shape in [(300, 4), (4, 20), (20,)]]
     targets = torch.arange(300) % 20

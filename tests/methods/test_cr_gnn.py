@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from noisegraph.contract import Subject
 from noisegraph.core.errors import InputError
 from noisegraph.graph import Graph
-from noisegraph.methods import _blocked
+from noisegraph.methods.common import blockwise
 from noisegraph.methods.cr_gnn import View, consistency, contrastive, supervised
 from noisegraph.training.loop import fit
 
@@ -21,7 +21,7 @@ SUBJECT = Subject("cr_gnn", trials={"T": {"cr_gnn_params.p": 0.3}})
 @pytest.fixture(params=[4, 64])
 def _blocks(request, monkeypatch):
     for name, value in {"_TILE": request.param, "_FEWEST_ROWS": request.param // 2, "_ENTRIES": 1}.items():
-        monkeypatch.setattr(_blocked, name, value)
+        monkeypatch.setattr(blockwise, name, value)
 
 
 def views(dtype=torch.float64):

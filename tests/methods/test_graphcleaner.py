@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from noisegraph.contract import Subject, example_dataset
-from noisegraph.methods import _base_model
+from noisegraph.methods.common import base_model
 from noisegraph.methods.graphcleaner import GraphCleaner, flip_labels
 from noisegraph.training.loop import fit
 
@@ -78,7 +78,7 @@ def test_it_drops_mostly_wrong_labels_and_trains_on_the_rest(held):
 
 def test_training_continues_from_the_base_model_at_its_lowest_validation_loss(monkeypatch):
     losses = []
-    monkeypatch.setattr(_base_model, "fit", lambda base: fit(base, lambda epoch: losses.append(epoch.val_loss)))
+    monkeypatch.setattr(base_model, "fit", lambda base: fit(base, lambda epoch: losses.append(epoch.val_loss)))
     with SUBJECT.built({"training.epochs": 60, "training.patience": 3, "training.select_in_warmup": False}) as method:
         method.prepare()
         val = method.task.val

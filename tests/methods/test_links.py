@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from noisegraph.graph import Graph
 from noisegraph.graph.edges import Edges
-from noisegraph.methods import _candidates
-from noisegraph.methods._added_edges import detached, full_adjacency, prune, unit_weighted
-from noisegraph.methods._candidates import Candidates
-from noisegraph.methods._links import Links
+from noisegraph.methods.common import candidate_edges
+from noisegraph.methods.common.added_edges import detached, full_adjacency, prune, unit_weighted
+from noisegraph.methods.common.candidate_edges import Candidates
+from noisegraph.methods.common.link_prediction import Links
 
 CPU = torch.device("cpu")
 edge_lists = st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), max_size=40)
@@ -66,7 +66,7 @@ def test_candidates_equal_a_loop_over_the_cosines(pairs, k, seed):
 @pytest.mark.parametrize(("only_propagates", "listed_up_to"), [(False, 0), (True, 0), (True, 99)])
 @pytest.mark.parametrize("survivors", [0, 1, 12, 14])
 def test_each_pair_is_added_in_both_directions(only_propagates, listed_up_to, survivors, monkeypatch):
-    monkeypatch.setattr(_candidates, "_LISTED_UP_TO", listed_up_to)
+    monkeypatch.setattr(candidate_edges, "_LISTED_UP_TO", listed_up_to)
     graph, nodes = Graph(torch.eye(6), edges_of([(0, 1), (1, 0)])), np.arange(6)
     candidates = Candidates.search(graph, nodes, nodes, 5)
     weights = (torch.arange(14.0) + 2) * (torch.arange(14) < survivors)
@@ -91,7 +91,7 @@ def test_unlisted_pairs_propagate_like_listed_ones(self_loop, pairs, seed, floor
     candidates, results = Candidates.search(graph, nodes, nodes, 3), []
     for only_propagates in (False, True):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(_candidates, "_LISTED_UP_TO", 0)
+            patch.setattr(candidate_edges, "_LISTED_UP_TO", 0)
             weights = prune(candidates.pairs.dots(z, z), floor)
             added = candidates.added_to(unit_weighted(graph, graph.edges), weights, only_propagates)
         out = added.propagation(added.edges.everything, self_loop) @ x

@@ -11,9 +11,10 @@ from torch.nn import functional as F
 from noisegraph.contract import CHECKS, Subject
 from noisegraph.core.errors import InputError
 from noisegraph.graph import Graph, flops
-from noisegraph.methods import _candidates, nrgnn
-from noisegraph.methods._added_edges import listed, unlisted
-from noisegraph.methods._links import Links
+from noisegraph.methods import nrgnn
+from noisegraph.methods.common import candidate_edges
+from noisegraph.methods.common.added_edges import listed, unlisted
+from noisegraph.methods.common.link_prediction import Links
 from noisegraph.methods.nrgnn import NRGNN, all_pairs, pseudo_label_loss
 from noisegraph.methods.nrgnn.all_pairs import Block
 from noisegraph.training.loop import fit, train_epoch
@@ -85,7 +86,7 @@ def plain_loss(method):
 @pytest.mark.parametrize("listed_up_to", [0, 99])
 def test_a_step_equals_one_on_explicit_edges(changes, sparse_up_to, listed_up_to, monkeypatch):
     monkeypatch.setattr(nrgnn, "_SPARSE_UP_TO", sparse_up_to)
-    monkeypatch.setattr(_candidates, "_LISTED_UP_TO", listed_up_to)
+    monkeypatch.setattr(candidate_edges, "_LISTED_UP_TO", listed_up_to)
     with SUBJECT.built(EXACT | changes) as built:
         method = in_float64(built)
         method.prepare()
@@ -121,7 +122,7 @@ def test_the_block_equals_its_list_for_any_block_size(rows, kept, changes, nodes
 @pytest.mark.parametrize("backbone", ["gcn", "gat", "gatv2", "gin", "gps", "gcn_modified", "mlp"])
 @pytest.mark.parametrize("listed_up_to", [0, 99])
 def test_with_everything_pruned_it_sees_the_input_graph(backbone, listed_up_to, monkeypatch):
-    monkeypatch.setattr(_candidates, "_LISTED_UP_TO", listed_up_to)
+    monkeypatch.setattr(candidate_edges, "_LISTED_UP_TO", listed_up_to)
     with SUBJECT.built({"model.name": backbone, "nrgnn_params.t_small": 1e9, "nrgnn_params.p_u": 0}) as method:
         method.prepare()
         train_epoch(method, 0)

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from noisegraph.contract import Subject, example_dataset
 from noisegraph.graph.edges import Edges
-from noisegraph.methods import _blocked
+from noisegraph.methods.common import blockwise
 from noisegraph.methods.pi_gnn import pair_loss
 from noisegraph.training.loop import fit, train_epoch
 
@@ -42,7 +42,7 @@ def losses(record):
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("scale", [None, 3.0])
 def test_tiled_loss_equals_the_dense_one(monkeypatch, tile, weighted, scale):
-    monkeypatch.setattr(_blocked, "_TILE", tile)
+    monkeypatch.setattr(blockwise, "_TILE", tile)
     x, guide = torch.randn(2, 12, 3, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
     guide = guide if weighted else None
     ours, plain = pair_loss(x.requires_grad_(), edges_of(INDEX), scale, guide), dense_loss(x, INDEX, scale, guide)

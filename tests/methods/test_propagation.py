@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from noisegraph.graph import Graph
-from noisegraph.methods._propagation import diffuse, links, mean_links, spread
+from noisegraph.methods.common.adjacency import diffuse, links, mean_links, spread
 from noisegraph.methods.graphcleaner import walks
 from noisegraph.methods.graphcleaner.walks import from_others, return_weights
 

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 
 from noisegraph import InputError
 from noisegraph.contract import Subject
-from noisegraph.methods._correction import anchor_rows
+from noisegraph.methods.common.loss_correction import anchor_rows
 
 P = torch.tensor([[0.5, 0.25, 0.25], [0.8, 0.1, 0.1]])
 Q = torch.tensor([[0.1, 0.1, 0.8], [0.25, 0.5, 0.25]])

@@ -10,8 +10,8 @@ from torch.nn import functional as F
 from noisegraph.contract import Subject
 from noisegraph.graph import Graph
 from noisegraph.graph.sparse import Sparse
-from noisegraph.methods import _candidates
-from noisegraph.methods._links import Links
+from noisegraph.methods.common import candidate_edges
+from noisegraph.methods.common.link_prediction import Links
 from noisegraph.methods.rtgnn import RTGNN, Peers, govern, neighbour_loss
 from noisegraph.training.loop import fit, train_epoch
 
@@ -72,7 +72,7 @@ def plain_loss(method, epoch):
 @pytest.mark.parametrize(("backbone", "epoch"), [("gcn", 0), ("gcn", 4), ("gat", 4), ("gin", 4)])
 @pytest.mark.parametrize("listed_up_to", [0, 99])
 def test_a_step_equals_dense_loops(backbone, epoch, listed_up_to, monkeypatch):
-    monkeypatch.setattr(_candidates, "_LISTED_UP_TO", listed_up_to)
+    monkeypatch.setattr(candidate_edges, "_LISTED_UP_TO", listed_up_to)
     settings = {"model.dropout": 0, "model.heads": 2, "rtgnn_params": {"n_neg": None, "tau": 0.6, "th": 0.6}}
     with SUBJECT.built(settings | {"model.name": backbone}) as built:
         method = in_float64(built)

@@ -10,7 +10,7 @@ from torch.nn.functional import one_hot
 from noisegraph import run_experiment
 from noisegraph.backbones.network import Output
 from noisegraph.contract import Subject
-from noisegraph.methods._base_model import train_base_model
+from noisegraph.methods.common.base_model import train_base_model
 from noisegraph.training import stopping
 from noisegraph.training.loop import fit
 from noisegraph.training.method import Classifier

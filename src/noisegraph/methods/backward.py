@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor
 
 from noisegraph.graph.dense import log_softmax
-from noisegraph.methods._correction import Corrected, CorrectionParams
+from noisegraph.methods.common.loss_correction import Corrected, CorrectionParams
 from noisegraph.params import Range
 
 _LEAST_LOG_P = math.log(1e-7)

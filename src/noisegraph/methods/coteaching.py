@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from noisegraph.graph.dense import label_losses
-from noisegraph.methods._two_networks import SmallLoss, SmallLossParams
+from noisegraph.methods.common.two_networks import SmallLoss, SmallLossParams
 
 
 class CoTeaching(SmallLoss, name="coteaching"):

@@ -13,8 +13,8 @@ from noisegraph.backbones.network import Output
 from noisegraph.graph import Graph
 from noisegraph.graph.dense import label_losses, matmul, softmax
 from noisegraph.graph.sparse import scale_columns, unit_rows
-from noisegraph.methods._blocked import kernel_sums, row_sum
-from noisegraph.methods._embedding import NEEDS_HIDDEN_LAYER
+from noisegraph.methods.common.blockwise import kernel_sums, row_sum
+from noisegraph.methods.common.hidden_layer import NEEDS_HIDDEN_LAYER
 from noisegraph.params import BaseParams, Range
 from noisegraph.training.method import Method
 from noisegraph.training.optim import descend

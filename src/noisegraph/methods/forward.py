@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from noisegraph.graph.dense import log_softmax
-from noisegraph.methods._correction import Corrected, CorrectionParams
+from noisegraph.methods.common.loss_correction import Corrected, CorrectionParams
 
 
 class Forward(Corrected, name="forward", revision=2):

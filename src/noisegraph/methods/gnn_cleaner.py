@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from noisegraph.graph import Graph
 from noisegraph.graph.dense import log_softmax
 from noisegraph.graph.sparse import Pattern, Sparse
-from noisegraph.methods._propagation import links, spread
+from noisegraph.methods.common.adjacency import links, spread
 from noisegraph.params import BaseParams, Range
 from noisegraph.training.method import Classifier
 from noisegraph.training.optim import descend

@@ -6,7 +6,7 @@ from pydantic import Field
 from torch import Tensor
 
 from noisegraph.graph.dense import log_softmax
-from noisegraph.methods._two_networks import SmallLoss, SmallLossParams, symmetric_kl
+from noisegraph.methods.common.two_networks import SmallLoss, SmallLossParams, symmetric_kl
 from noisegraph.params import Range
 
 

@@ -13,7 +13,7 @@ from noisegraph.backbones import Backbone
 from noisegraph.core.rules import Fact, warn
 from noisegraph.graph.dense import log2, tile_matmul
 from noisegraph.graph.edges import Edges
-from noisegraph.methods._blocked import pair_sum
+from noisegraph.methods.common.blockwise import pair_sum
 from noisegraph.params import Among, BaseParams, Range
 from noisegraph.training.method import Classifier
 from noisegraph.training.optim import Adam, descend

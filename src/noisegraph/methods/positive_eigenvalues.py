@@ -9,7 +9,7 @@ from noisegraph.backbones.layers import project, uniform
 from noisegraph.backbones.stack import Stack
 from noisegraph.core.errors import InputError
 from noisegraph.core.rules import warn
-from noisegraph.methods._embedding import NEEDS_HIDDEN_LAYER
+from noisegraph.methods.common.hidden_layer import NEEDS_HIDDEN_LAYER
 from noisegraph.params import BaseParams
 from noisegraph.training.method import Classifier
 from noisegraph.training.task import Batch, Task

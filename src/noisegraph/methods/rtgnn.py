@@ -12,10 +12,10 @@ from noisegraph.backbones.network import Output
 from noisegraph.graph.dense import cross_entropy, matmul
 from noisegraph.graph.graph import Graph, Operator
 from noisegraph.graph.sparse import unit_rows
-from noisegraph.methods._added_edges import detached, full_adjacency, only_propagates, prune, unit_weighted
-from noisegraph.methods._candidates import Candidates
-from noisegraph.methods._links import Links, link_errors
-from noisegraph.methods._two_networks import Average, symmetric_kl
+from noisegraph.methods.common.added_edges import detached, full_adjacency, only_propagates, prune, unit_weighted
+from noisegraph.methods.common.candidate_edges import Candidates
+from noisegraph.methods.common.link_prediction import Links, link_errors
+from noisegraph.methods.common.two_networks import Average, symmetric_kl
 from noisegraph.params import BaseParams, Range
 from noisegraph.training.method import Method
 from noisegraph.training.optim import descend

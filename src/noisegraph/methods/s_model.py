@@ -6,7 +6,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from noisegraph.methods._base_model import train_base_model
+from noisegraph.methods.common.base_model import train_base_model
 from noisegraph.methods.forward import forward_loss
 from noisegraph.params import BaseParams, Range
 from noisegraph.training.method import Classifier

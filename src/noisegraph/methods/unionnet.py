@@ -12,7 +12,7 @@ from noisegraph.backbones.network import Output
 from noisegraph.graph import flops
 from noisegraph.graph.dense import log_softmax
 from noisegraph.graph.sparse import unit_rows
-from noisegraph.methods._similarity import nearest
+from noisegraph.methods.common.nearest_neighbors import nearest
 from noisegraph.params import BaseParams, Range
 from noisegraph.training.method import Classifier
 from noisegraph.training.optim import descend

@@ -7,7 +7,7 @@ import numpy as np
 from noisegraph.core.scores import NOISE_SUBSETS, Scores
 
 
-def tally(predictions: np.ndarray, labels: np.ndarray, num_classes: int) -> np.ndarray:
+def class_counts(predictions: np.ndarray, labels: np.ndarray, num_classes: int) -> np.ndarray:
     """3×C counts for each class: right predictions, labels, and predictions."""
     return np.stack(
         [np.bincount(v, minlength=num_classes) for v in (labels[predictions == labels], labels, predictions)]
@@ -62,7 +62,7 @@ def average_precision(scores: np.ndarray, positive: np.ndarray) -> float | None:
 def classification_scores(predictions: np.ndarray, probabilities: np.ndarray, labels: np.ndarray) -> Scores:
     """Every score of one subset. Average precision is defined for two classes only."""
     num_classes = probabilities.shape[1]
-    scores = macro_scores(tally(predictions, labels, num_classes))
+    scores = macro_scores(class_counts(predictions, labels, num_classes))
     return {
         **{name: None if np.isnan(value) else float(value) for name, value in scores.items()},
         "roc_auc": roc_auc(probabilities, labels),

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic_core import from_json
 
-from noisegraph.metrics.classification import average_precision, binary_roc_auc, macro_scores, tally
+from noisegraph.metrics.classification import average_precision, binary_roc_auc, class_counts, macro_scores
 from noisegraph.results.records import Record
 from noisegraph.study.sealed import Command
 from noisegraph.study.verifier import canonical
@@ -60,7 +60,7 @@ def score(run: dict[str, Any], test: Answers, metric: str) -> float:
         ranks = np.array(run["ranks"])
         area = (binary_roc_auc if metric == "roc_auc" else average_precision)(ranks, labels == 1)
         return _points(math.nan if area is None else area, 100)
-    return _points(float(macro_scores(tally(np.array(run["predictions"]), labels, test.classes))[metric]), 100)
+    return _points(float(macro_scores(class_counts(np.array(run["predictions"]), labels, test.classes))[metric]), 100)
 
 
 def stated_value(line: str, key: str) -> float | None:

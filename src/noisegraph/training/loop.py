@@ -13,7 +13,7 @@ from noisegraph.backbones.network import Output
 from noisegraph.core.errors import DivergedError
 from noisegraph.core.scores import headline_metric
 from noisegraph.graph.dense import softmax
-from noisegraph.metrics.classification import macro_scores, roc_auc, tally
+from noisegraph.metrics.classification import class_counts, macro_scores, roc_auc
 from noisegraph.training.config import Selection
 from noisegraph.training.method import Method
 from noisegraph.training.stopping import StoppingRule, has_begun_to_learn, stopping_rule
@@ -138,7 +138,7 @@ def _score(metric: Selection, val: Output, task: Task) -> float:
         return math.nan if area is None else area
     if metric == "val_acc":
         return float((val.predictions == labels).mean())
-    return float(macro_scores(tally(val.predictions, labels, task.num_classes))["f1"])
+    return float(macro_scores(class_counts(val.predictions, labels, task.num_classes))["f1"])
 
 
 def _finite(loss: float, name: str, epoch: int) -> float:

@@ -15,7 +15,7 @@ from noisegraph.graph import Graph
 from noisegraph.graph.dense import label_losses, matmul
 from noisegraph.graph.edges import Edges
 from noisegraph.graph.sparse import Pattern, unit_rows
-from noisegraph.methods._blocked import row_sum
+from noisegraph.methods.common.blockwise import row_sum
 from noisegraph.methods.community_defense.communities import louvain, spectral
 from noisegraph.params import Among, BaseParams, Range
 from noisegraph.training.method import Classifier

@@ -15,7 +15,7 @@ from noisegraph.core.rules import Fact, refuse
 from noisegraph.graph import Graph
 from noisegraph.graph.dense import label_losses, matmul, softmax
 from noisegraph.graph.sparse import take_rows, to_dense
-from noisegraph.methods._propagation import diffuse, mean_links
+from noisegraph.methods.common.adjacency import diffuse, mean_links
 from noisegraph.methods.erase.coding_rate import rate_loss, to_codes
 from noisegraph.methods.erase.probe import Probe
 from noisegraph.params import BaseParams, Range

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from noisegraph.core.errors import DivergedError
 from noisegraph.graph.dense import matmul, tile_matmul
-from noisegraph.methods._blocked import KnownGradient
+from noisegraph.methods.common.blockwise import KnownGradient
 
 _SINGLE_UP_TO = 2e4  # The condition number up to which single precision inverts well enough.
 _ROW_STEP = 32

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from noisegraph.core.runtime import seeded
 from noisegraph.graph import Graph
 from noisegraph.graph.dense import softmax
-from noisegraph.methods._base_model import train_base_model
+from noisegraph.methods.common.base_model import train_base_model
 from noisegraph.methods.graphcleaner.transition import estimate_transition
 from noisegraph.methods.graphcleaner.walks import from_others, return_weights
 from noisegraph.params import BaseParams, Range

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from noisegraph.graph import Graph
 from noisegraph.graph.sparse import Sparse
-from noisegraph.methods._propagation import symmetric_links
+from noisegraph.methods.common.adjacency import symmetric_links
 
 _WALKS_AT_ONCE = 1 << 21  # Non-zero entries in a block of rows of a matrix power.
 # What a dense row costs for each entry and each node of the graph, in the multiply-adds of a sparse one.

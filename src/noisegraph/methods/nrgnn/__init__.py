@@ -15,9 +15,9 @@ from noisegraph.core.errors import InputError
 from noisegraph.core.machine import available_memory
 from noisegraph.graph import Graph
 from noisegraph.graph.dense import cross_entropy, log_softmax, softmax
-from noisegraph.methods._added_edges import detached, listed, only_propagates, prune, unit_weighted, unlisted
-from noisegraph.methods._candidates import Candidates
-from noisegraph.methods._links import Links, link_errors
+from noisegraph.methods.common.added_edges import detached, listed, only_propagates, prune, unit_weighted, unlisted
+from noisegraph.methods.common.candidate_edges import Candidates
+from noisegraph.methods.common.link_prediction import Links, link_errors
 from noisegraph.methods.nrgnn.all_pairs import Block
 from noisegraph.params import Among, BaseParams, Range
 from noisegraph.training.method import Method

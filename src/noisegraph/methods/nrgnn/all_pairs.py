@@ -15,7 +15,7 @@ from torch import Tensor
 from noisegraph.graph import flops
 from noisegraph.graph.dense import matmul
 from noisegraph.graph.sparse import Pattern, Sparse
-from noisegraph.methods._added_edges import cutoff
+from noisegraph.methods.common.added_edges import cutoff
 
 _SLAB = 1 << 20  # Entries computed at once.
 _FEWEST_ROWS = 128

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from sklearn.preprocessing import normalize
 
 from noisegraph.graph.sparse import Sparse, to_dense, unit_features, unit_rows
-from noisegraph.methods import _similarity
-from noisegraph.methods._similarity import nearest
+from noisegraph.methods.common import nearest_neighbors
+from noisegraph.methods.common.nearest_neighbors import nearest
 
 
 def stored(x, sparse):
@@ -40,7 +40,7 @@ def test_nearest_equals_a_stable_sort_of_all_products(seed, count, k, levels, bl
     x = rng.integers(-levels, levels + 1, (count, 4)).astype(float)  # Whole numbers tie exactly.
     queries, keys = rng.permutation(count)[:30], rng.permutation(count)[: rng.integers(count + 1)]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_similarity, "_QUERIES", block)
+        patch.setattr(nearest_neighbors, "_QUERIES", block)
         found, products = nearest(stored(x, sparse), queries, keys, k)
 
     table = np.where(queries[:, None] == keys, -np.inf, x[queries] @ x[keys].T)

@@ -10,9 +10,9 @@ from torch import Tensor
 from noisegraph.graph import Graph
 from noisegraph.graph.edges import Edges
 from noisegraph.graph.sparse import Pattern, Sparse, unit_features
-from noisegraph.methods._added_edges import Mirrored, listed, unlisted
-from noisegraph.methods._links import unordered_pairs
-from noisegraph.methods._similarity import nearest
+from noisegraph.methods.common.added_edges import Mirrored, listed, unlisted
+from noisegraph.methods.common.link_prediction import unordered_pairs
+from noisegraph.methods.common.nearest_neighbors import nearest
 
 _WORTH_DROPPING = 0.5  # The share of surviving pairs below which a pattern of them alone repays its set-up.
 _LISTED_UP_TO = 24  # Edges for each node. With so few, it costs less to normalise their weights than the messages.

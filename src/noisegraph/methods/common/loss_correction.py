@@ -9,7 +9,7 @@ from torch import Tensor
 from noisegraph.constraints import Square, Sum
 from noisegraph.core.errors import InputError
 from noisegraph.graph.dense import softmax
-from noisegraph.methods._base_model import train_base_model
+from noisegraph.methods.common.base_model import train_base_model
 from noisegraph.params import BaseParams, Range
 from noisegraph.training.method import Classifier
 from noisegraph.training.task import Task

@@ -7,8 +7,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from noisegraph.methods import _blocked
-from noisegraph.methods._blocked import kernel_sums, pair_sum, row_sum
+from noisegraph.methods.common import blockwise
+from noisegraph.methods.common.blockwise import kernel_sums, pair_sum, row_sum
 
 sizes = {"count": st.integers(1, 40), "size": st.integers(2, 50), "seed": st.integers(0, 99)}
 quickly = settings(max_examples=20, deadline=None, derandomize=True)
@@ -39,7 +39,7 @@ def test_pair_sum(count, size, seed):
         return (weights[rows, columns] * scores.sin()).sum().item(), weights[rows, columns] * scores.cos()
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_blocked, "_TILE", size)
+        patch.setattr(blockwise, "_TILE", size)
         assert_same(pair_sum(x, term), (weights * (x @ x.T).sin()).sum(), [x])
 
 
@@ -48,7 +48,7 @@ def test_pair_sum(count, size, seed):
 def test_kernel_sums(count, size, seed):
     x, weights = draw(seed, count, 3), draw(seed + 1, count)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_blocked, "_TILE", size)
+        patch.setattr(blockwise, "_TILE", size)
         assert_same(kernel_sums(x) @ weights, dense_kernel_sums(x) @ weights, [x, weights])
 
 
@@ -67,8 +67,8 @@ def test_row_sum(count, size, seed):
         return ((rows @ weight).tanh().sum(1) * factors).sum() + (rows @ everyone.T).sin().sum()
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_blocked, "_ENTRIES", 1)
-        patch.setattr(_blocked, "_FEWEST_ROWS", size)
+        patch.setattr(blockwise, "_ENTRIES", 1)
+        patch.setattr(blockwise, "_FEWEST_ROWS", size)
         plain = term(x, constant, weight, x)
         assert_same(row_sum(term, [x, constant], [weight, x], count), plain, [x, weight])
         with torch.no_grad():
