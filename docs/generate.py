@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 
 import boards
+import reference
 
 from noisegraph.config.spec import BLOCKS, Options
 from noisegraph.core.registry import COMPONENTS
@@ -42,6 +43,10 @@ def method_pages():
 
 def noise_table():
     return _table(("`noise.type`", "What changes"), [(f"`{c.name}`", c.summary) for c in _built_in("noise")])
+
+
+def api():
+    return reference.page()
 
 
 def few_labels():

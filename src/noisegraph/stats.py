@@ -62,11 +62,25 @@ def interval(
     step: float = 0.0,
     paired: bool = False,
 ) -> Interval:
-    """The interval of the mean of at least two finite values, given in run order.
+    """The confidence interval of the mean of at least two finite values.
 
-    Scores move in steps, so a few runs can agree by chance. If all values are equal, the t interval takes their
-    deviation to be one `step`, such as the share of one test node. If they are `paired` differences, and too few
-    for the sign test of `paired_p`, the interval also includes 0.
+    Args:
+        values: One value for each run, in run order.
+        level: The confidence level.
+        resamples, seed: The number of the bootstrap's resamples, and their seed.
+        step: The smallest amount by which a score can move, such as the share of one test node. A few runs can agree
+            by chance, so if all values are equal, this stands in for their deviation.
+        paired: The values are paired differences. If they are all equal, and too few for the sign test of
+            `paired_p`, the interval also includes 0.
+
+    Returns:
+        The mean and its interval.
+
+    Example:
+        >>> from noisegraph import stats
+        >>> found = stats.interval([0.604, 0.679, 0.631])
+        >>> round(found.low, 3), round(found.high, 3)
+        (0.544, 0.732)
     """
     return intervals([values], level=level, resamples=resamples, seed=seed, step=step, paired=paired)[0]
 
@@ -80,9 +94,20 @@ def intervals(
     step: float | Sequence[float] = 0.0,
     paired: bool = False,
 ) -> list[Interval]:
-    """`interval` of each series, with one step for all or one for each.
+    """The `interval` of many series. Those of one length share their resamples, which is far cheaper.
 
-    Series of one length share their resamples, which is far cheaper.
+    Args:
+        series: The values of each series, in run order.
+        level, resamples, seed, paired: As for `interval`.
+        step: As for `interval`, either one for all the series or one for each.
+
+    Returns:
+        An interval for each series.
+
+    Example:
+        >>> from noisegraph import stats
+        >>> [found.mean for found in stats.intervals([[1, 2, 3], [4, 6]])]
+        [2.0, 5.0]
     """
     samples = [_sample(values) for values in series]
     found: dict[int, Interval] = {}
@@ -111,7 +136,19 @@ def score_step(accuracies: Iterable[float]) -> float:
 
 
 def paired_differences(scores: Mapping[int, float], baseline: Mapping[int, float]) -> np.ndarray:
-    """Score minus baseline over the run ids that both have, in run order."""
+    """The differences between two methods on the runs that both have.
+
+    Args:
+        scores, baseline: Each method's scores by run id.
+
+    Returns:
+        Score minus baseline, in run order.
+
+    Example:
+        >>> from noisegraph import stats
+        >>> stats.paired_differences({1: 74, 2: 69, 3: 77}, {1: 70, 2: 66}).tolist()
+        [4, 3]
+    """
     return np.array([scores[run] - baseline[run] for run in sorted(scores.keys() & baseline.keys())])
 
 
@@ -119,6 +156,17 @@ def paired_p(differences: ArrayLike) -> float:
     """The p-value of the two-sided paired t-test; 1 if every difference is 0.
 
     Equal differences give the t-test no deviation to divide by, so they get the sign test.
+
+    Args:
+        differences: At least two paired differences.
+
+    Returns:
+        The p-value.
+
+    Example:
+        >>> from noisegraph import stats
+        >>> round(stats.paired_p([4, 3, 6]), 3)
+        0.039
     """
     sample = _sample(differences)
     if (effect := _effect_size(sample)) == math.inf:
@@ -127,15 +175,40 @@ def paired_p(differences: ArrayLike) -> float:
 
 
 def holm(p_values: ArrayLike) -> np.ndarray:
-    """p-values adjusted so that the chance of any false rejection stays at the level (Holm, 1979)."""
+    """p-values adjusted so that the chance of any false rejection stays at the level (Holm, 1979).
+
+    Args:
+        p_values: One for each test.
+
+    Returns:
+        The adjusted p-values, in the same order.
+
+    Example:
+        >>> from noisegraph import stats
+        >>> stats.holm([0.01, 0.04]).tolist()
+        [0.02, 0.04]
+    """
     p = np.asarray(p_values, dtype=float)
     return _step_down(p, np.arange(len(p), 0, -1))
 
 
 def runs_needed(differences: ArrayLike, *, level: float = LEVEL, power: float = POWER) -> int | None:
-    """The fewest runs at which `paired_p` would detect the observed difference; None if that is 0.
+    """The fewest runs at which `paired_p` would detect the observed difference.
 
-    It plans a fresh cohort. Adding runs until a gap is significant would void the test.
+    Use it to plan a fresh set of runs. Adding runs until a gap is significant would void the test.
+
+    Args:
+        differences: The paired differences seen so far.
+        level: The confidence level of the test.
+        power: The chance with which the test should detect a gap of this size.
+
+    Returns:
+        The number of runs, or None if the mean difference is 0.
+
+    Example:
+        >>> from noisegraph import stats
+        >>> stats.runs_needed([4, -1, 3])
+        16
     """
     effect = _effect_size(_sample(differences))
     if effect == 0:
@@ -164,8 +237,18 @@ def tied_with_best(scores: Sequence[Mapping[int, float]], *, level: float = LEVE
     p-value is therefore corrected for all m(m − 1)/2 pairs of the m methods, the next for the pairs of the
     m − 1 that remain, and so on. Then methods that are equally best all stay tied with probability `level`.
 
-    Each method's scores are given by run id. Fewer than two shared runs tell nothing apart, and a method that
-    leads the top one on the runs that they share stays tied.
+    Args:
+        scores: Each method's scores by run id. A method stays tied if it shares fewer than two runs with the top
+            one, or leads it on the runs that they share.
+        level: The confidence level.
+
+    Returns:
+        For each method, whether it is tied with the best.
+
+    Example:
+        >>> from noisegraph import stats
+        >>> stats.tied_with_best([{1: 80, 2: 82, 3: 81}, {1: 81, 2: 80, 3: 81}, {1: 50, 2: 53, 3: 50}])
+        [True, True, False]
     """
     if not scores:
         return []
@@ -184,20 +267,42 @@ def ranks(values: ArrayLike) -> np.ndarray:
 
 
 def mean_ranks(means: ArrayLike) -> np.ndarray:
-    """Each method's rank (1 is the highest score), averaged over the rows of a groups × methods array."""
+    """Each method's rank, averaged over several settings. Ties share their mean rank.
+
+    Args:
+        means: The mean scores, with a row for each setting and a column for each method.
+
+    Returns:
+        The mean rank of each method, where 1 is the highest score.
+
+    Example:
+        >>> from noisegraph import stats
+        >>> stats.mean_ranks([[80, 70], [60, 60]]).tolist()
+        [1.25, 1.75]
+    """
     return np.mean([ranks(-row) for row in np.asarray(means, dtype=float).round(12)], axis=0)
 
 
 def probability_of_improvement(
     differences: Sequence[ArrayLike | Mapping[Any, float]], *, level: float = LEVEL
 ) -> tuple[float, float, float]:
-    """The chance of beating the baseline on one draw, averaged over groups, with its low and high end.
+    """The chance of beating the baseline on one draw, averaged over several settings.
 
-    `differences` holds each group's paired differences; a tie counts one half. Those with the same key, or the
-    same place in an array, come from one draw and may depend on each other in any way.
+    A few draws may have missed a rare loss or win. So the low end adds one draw that is lost in every setting, and the
+    high end one that is won. For one setting without ties, this is the exact binomial interval of Clopper and Pearson.
 
-    The low end adds one draw that is lost in every group, and the high end one that is won, since a few draws may
-    have missed such a one. For one group without ties, this is the exact binomial interval of Clopper and Pearson.
+    Args:
+        differences: Each setting's paired differences, of which a tie counts one half. Those with the same key, or the
+            same place in an array, come from one draw and may depend on each other in any way.
+        level: The confidence level.
+
+    Returns:
+        The chance, and the low and high end of its interval.
+
+    Example:
+        >>> from noisegraph import stats
+        >>> [round(value, 2) for value in stats.probability_of_improvement([[2, 1, 3, -1, 2]])]
+        [0.8, 0.28, 0.99]
     """
     weight: dict[Any, float] = defaultdict(float)
     won: dict[Any, float] = defaultdict(float)
@@ -214,7 +319,19 @@ def probability_of_improvement(
 
 
 def spearman(x: ArrayLike, y: ArrayLike) -> float | None:
-    """Spearman's ρ over the pairs without a NaN; None if there are under three or a side is constant."""
+    """The rank correlation of two variables.
+
+    Args:
+        x, y: Paired values. A pair with a NaN is left out.
+
+    Returns:
+        Spearman's ρ, or None if fewer than three pairs remain or one side is constant.
+
+    Example:
+        >>> from noisegraph import stats
+        >>> round(stats.spearman([1, 2, 3], [10, 30, 20]), 2)
+        0.5
+    """
     pairs = np.array([x, y], dtype=float)
     pairs = pairs[:, np.isfinite(pairs).all(axis=0)]
     if pairs.shape[1] < 3 or not np.ptp(pairs, axis=1).all():
@@ -237,9 +354,21 @@ class Regression:
 
 
 def regress(predictors: np.ndarray, response: np.ndarray, strata: ArrayLike = 0) -> Regression | None:
-    """Fit `response` [n] on the standardised `predictors` [n, p], with an intercept for each stratum.
+    """A least-squares fit on standardised predictors.
 
-    None if the data leave the fit undetermined or with no residual degree of freedom.
+    Args:
+        predictors: An n × p array.
+        response: The n values to explain.
+        strata: The group of each row. Each group gets an intercept of its own.
+
+    Returns:
+        The fit, or None if the data leave it undetermined or with no residual degree of freedom.
+
+    Example:
+        >>> import numpy as np
+        >>> from noisegraph import stats
+        >>> round(stats.regress(np.array([[1], [2], [3], [4]]), np.array([1, 3, 2, 4])).r2, 2)
+        0.64
     """
     n, p = predictors.shape
     labels = np.broadcast_to(strata, n)

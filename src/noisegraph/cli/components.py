@@ -9,7 +9,7 @@ import typer
 from noisegraph.cli.options import PluginConfig
 
 
-class Table(StrEnum):
+class Listing(StrEnum):
     methods = "methods"
     datasets = "datasets"
     backbones = "backbones"
@@ -18,7 +18,7 @@ class Table(StrEnum):
 
 
 def list_components(
-    table: Annotated[Table, typer.Argument(case_sensitive=False)],
+    table: Annotated[Listing, typer.Argument(case_sensitive=False)],
     config: PluginConfig = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False,
 ) -> None:

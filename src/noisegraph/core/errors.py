@@ -5,7 +5,16 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """A mistake in a config, a file or an argument. The message names the cause and the fix."""
+    """A mistake in a config, a file or an argument. The message names the cause and the fix.
+
+    Example:
+        >>> import noisegraph
+        >>> try:
+        ...     noisegraph.corrupt_labels([0, 1], kind="unifrom", rate=0.2, seed=0, num_classes=2)
+        ... except noisegraph.InputError as error:
+        ...     print(error)
+        There is no noise type named 'unifrom'. Did you mean 'uniform'?
+    """
 
 
 class DivergedError(ArithmeticError):

@@ -31,14 +31,24 @@ def corrupt_labels(
     features: Any = None,
     edge_index: Any = None,
 ) -> Any:
-    """Noisy labels, as a new array (or tensor, if given one). A sweep's run k uses the seed `noise.seed` + 10·k.
+    """Apply one of the noise types to your own labels.
 
     Args:
         labels: Classes from 0 to `num_classes` − 1.
         kind: A noise type, such as "uniform" or "pair".
         rate: The share of labels to change. Leave it out only for a type that uses none.
+        seed: The seed of the draw. A sweep's run k uses `noise.seed` + 10·k.
+        num_classes: The number of classes, which the labels need not all use.
         features: One row for each label, dense or SciPy sparse. `instance`, `feature` and `confidence` need them.
         edge_index: 2×E edges between the labelled nodes. `topology` and `confidence` need them.
+
+    Returns:
+        The noisy labels as a new array, or as a tensor if `labels` is one.
+
+    Example:
+        >>> import noisegraph
+        >>> noisegraph.corrupt_labels([0, 1, 2], kind="pair", rate=1, seed=0, num_classes=3).tolist()
+        [2, 0, 1]
     """
     load_plugins()
     component = lookup("noise", kind)
@@ -61,12 +71,20 @@ def corrupt_labels(
 
 @default_settings()
 def oversmoothing(embeddings: Any, edge_index: Any, nodes: Any = None) -> Scores:
-    """NumRank, Erank, EDir, EDir_traditional, EProj and MAD. An undefined one is None.
+    """Measure how alike the embeddings of a graph's nodes have become.
 
     Args:
         embeddings: N×d, a row for every node.
         edge_index: 2×E, used as given.
         nodes: Ids or a mask. Only these nodes and the edges between them are measured.
+
+    Returns:
+        The measures NumRank, Erank, EDir, EDir_traditional, EProj and MAD by name. An undefined one is None.
+
+    Example:
+        >>> import noisegraph
+        >>> noisegraph.oversmoothing([[1, 0], [0, 1]], edge_index=[[0, 1], [1, 0]])["MAD"]
+        1.0
     """
     x = torch.from_numpy(_dense("embeddings", embeddings).astype(np.float64))
     if x.ndim != 2:

@@ -41,6 +41,20 @@ def run_experiment(
         data: A graph to use in place of a named dataset: a PyG `Data`, a NetworkX graph, or data frames as
             `(edges, nodes)`. For the last two, `dataset.label` names the labels.
         threads: With 1, as in a sweep's workers, the result equals the sweep's.
+
+    Returns:
+        The `final_result` of the run's log: its scores on each split, its oversmoothing measures, its times and FLOPs.
+
+    Example:
+        >>> import noisegraph
+        >>> config = {
+        ...     "dataset": {"name": "csbm", "num_nodes": 300},
+        ...     "noise": {"type": "uniform", "rate": 0.3},
+        ...     "model": {"name": "gcn"},
+        ...     "training": {"method": "standard", "epochs": 20},
+        ... }
+        >>> 0 < noisegraph.run_experiment(config)["test_cls"]["accuracy"] <= 1
+        True
     """
     check_counts(run_id=run_id, threads=threads)
     specs, own = cells_of(config, None, data)
@@ -89,16 +103,41 @@ def run_sweep(
     data: Any = None,
     progress: bool = True,
 ) -> sweep.Sweep:
-    """Do a config's runs that are missing or stale in `results`, as `noisegraph run` does with flags of these names.
-
-    A run that fails is stored as failed and does not stop the others: see `failed` on the value returned.
+    """Do the runs of a config that are missing or stale in a results folder, as `noisegraph run` does.
 
     Args:
+        config: A dict or a YAML file.
+        results: The folder in which runs are stored.
         overrides: Values under dotted keys, such as `{"noise.rate": 0.2}`, which replace the config's.
+        num_runs, timeout: These replace the config's keys of the same names.
+        force: Do the stored runs again.
+        eval_only: Score the saved checkpoints instead of training.
+        no_checkpoint: Save no model states.
+        no_cpu_fallback: Fail a run that exhausts a GPU's memory, instead of repeating it on the CPU.
+        retry_failed: Try the runs again that failed earlier.
+        fail_fast: Stop at the first run that fails.
         only_index: Run only this cell, counting from 1.
-        workers: Runs at a time. By default, as many as the cores and the memory allow, at `threads` each.
+        workers: Runs at a time. By default, as many as the cores and the memory allow.
+        threads: Threads for each run.
         scheduler: The address of a Dask scheduler, to run on its cluster.
+        plots: Draw each run's curves as PNG files.
+        energy: Measure the energy that the sweep uses.
         data: A graph to use in place of a named dataset, as for `run_experiment`.
+        progress: Show a progress bar.
+
+    Returns:
+        The sweep. A run that fails does not stop the others, and is listed in its `failed`.
+
+    Example:
+        >>> import noisegraph
+        >>> config = {
+        ...     "dataset": {"name": "csbm", "num_nodes": 300},
+        ...     "noise": {"type": "uniform", "rate": 0.3},
+        ...     "model": {"name": "gcn"},
+        ...     "training": {"method": "standard", "epochs": 20},
+        ... }
+        >>> noisegraph.run_sweep(config, "results", num_runs=2, progress=False).status
+        '2 runs in results: 2 complete'
     """
     check_counts(workers=workers, threads=threads)
     if energy and scheduler is not None:

@@ -86,6 +86,27 @@ def compare(
 
     It writes `<method>_run_<k>.pt` and the folder `<method>_run_<k>` under `checkpoint_dir`. What other settings,
     data or code left under those names is moved to `earlier/` there.
+
+    Args:
+        config: A dict or a YAML file that sweeps nothing but the method.
+        methods: The names of the methods.
+        run_id: From 1. It picks the split and the noise draw.
+        checkpoint_dir: The folder for the states and the logs.
+        no_checkpoint, eval_only, overrides, workers, threads, data: As for `run_sweep`.
+
+    Returns:
+        Each method's result, or the reason why it failed.
+
+    Example:
+        >>> import noisegraph
+        >>> config = {
+        ...     "dataset": {"name": "csbm", "num_nodes": 300},
+        ...     "noise": {"type": "uniform", "rate": 0.3},
+        ...     "model": {"name": "gcn"},
+        ...     "training": {"method": "standard", "epochs": 20},
+        ... }
+        >>> list(noisegraph.compare(config, ["standard", "gce"]).results)
+        ['standard', 'gce']
     """
     check_counts(run_id=run_id, workers=workers, threads=threads)
     overrides = with_flags(overrides, save_checkpoint=False if no_checkpoint else None)
