@@ -6,6 +6,7 @@ import pkgutil
 import re
 import shlex
 import sys
+import tomllib
 from contextlib import ExitStack
 from pathlib import Path
 from unittest import mock
@@ -191,6 +192,15 @@ def test_links_lead_somewhere_and_no_row_has_left_its_table(page):
 
 def test_the_readme_leads_to_every_page():
     assert set((ROOT / "docs").glob("*.md")) <= {file for file, _ in links(ROOT / "README.md")}
+
+
+def test_the_architecture_page_shows_the_layers_that_are_checked_and_files_that_exist():
+    text = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| (`.*?) \|", text.partition("## Layers")[2].partition("\n## ")[0], re.MULTILINE)
+    contract = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"][0]
+    checked = [set(re.findall(r"\w+", layer)) - {"_version"} for layer in contract["layers"]]
+    assert [set(re.findall(r"\w+", row)) for row in rows] == checked
+    assert [name for name in re.findall(r"`([\w/]+\.py)`", text) if not (ROOT / "src/noisegraph" / name).exists()] == []
 
 
 def test_every_method_names_its_paper():

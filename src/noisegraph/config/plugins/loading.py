@@ -21,13 +21,13 @@ import noisegraph.datasets
 import noisegraph.methods
 import noisegraph.noise  # noqa: F401  (importing these registers the built-in components)
 from noisegraph.config.plugins.imports import File, is_own
-from noisegraph.config.plugins.source import Source, read_source
+from noisegraph.config.plugins.source import PluginSource, read_source
 from noisegraph.core.errors import InputError
 from noisegraph.core.registry import COMPONENTS, Component, register
 
 ENTRY_POINT_GROUP = "noisegraph.plugins"
 
-_loaded: dict[Path, tuple[Source, list[Component]]] = {}
+_loaded: dict[Path, tuple[PluginSource, list[Component]]] = {}
 _unnamed: dict[Path, dict[str, Path]] = {}  # For each plug-in, the modules that it loads without an import statement.
 
 
@@ -42,7 +42,7 @@ def load_plugins(files: Iterable[Path] = ()) -> None:
                 raise InputError(f"{first} and {home} both add a {component.kind} '{component.name}'. Rename one.")
 
 
-def load_source(source: Source) -> list[Component]:
+def load_source(source: PluginSource) -> list[Component]:
     """Register what a plug-in adds, even if another file has taken the same names since it last ran."""
     _helpers.offer(source.helpers)
     path = source.main.path
@@ -64,7 +64,7 @@ def _load_file(path: Path) -> list[Component]:
         # Only running it shows what it does to `sys.path`, and so where its imports came from.
         module = sys.modules[_module_name(path)]
         _unnamed[path] = _modules_held(module)
-        source = Source(source.main, read_source(path, _unnamed[path]).helpers)
+        source = PluginSource(source.main, read_source(path, _unnamed[path]).helpers)
         _loaded[path] = source, added
         _helpers.files |= source.helpers
         _mark(module, source)
@@ -88,7 +88,7 @@ def _load_installed() -> None:
             raise InputError(f"The installed plug-in '{entry.name}' failed to import: {error!r}") from error
 
 
-def _import(source: Source) -> None:
+def _import(source: PluginSource) -> None:
     path = source.main.path
     name = _module_name(path)
     module = sys.modules[name] = module_from_spec(ModuleSpec(name, None))
@@ -110,7 +110,7 @@ def _module_name(path: Path) -> str:
     return f"noisegraph_plugin_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
 
 
-def _mark(module: ModuleType, source: Source) -> None:
+def _mark(module: ModuleType, source: PluginSource) -> None:
     """Let `source_of` find the source, for the components of the plug-in's module and of those that it imported."""
     imported = [sys.modules[name] for name, file in source.helpers.items() if _is_loaded(name, file)]
     for part in (module, *imported):

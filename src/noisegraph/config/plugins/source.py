@@ -20,19 +20,19 @@ from noisegraph.core.registry import Component
 
 
 @dataclass(frozen=True)
-class Source:
+class PluginSource:
     """`helpers` holds the imported modules by their dotted names."""
 
     main: File
     helpers: Mapping[str, File]
 
 
-def source_of(component: Component) -> Source | None:
+def source_of(component: Component) -> PluginSource | None:
     """None unless the component comes from a file under `plugins`."""
     return getattr(sys.modules.get(component.target.__module__), "__source__", None)
 
 
-def read_source(path: Path, others: Mapping[str, Path] | None = None) -> Source:
+def read_source(path: Path, others: Mapping[str, Path] | None = None) -> PluginSource:
     """`others` are modules that no import statement names, but that the plug-in is known to load."""
     main = File.read(path)
     helpers = {name: File.read(other) for name, other in (others or {}).items() if other.is_file()}
@@ -43,4 +43,4 @@ def read_source(path: Path, others: Mapping[str, Path] | None = None) -> Source:
         folders = file.path.parents[file.is_package :]
         for package, folder in zip(with_parents(name.rpartition(".")[0]), folders, strict=False):
             helpers.setdefault(package, File(folder / "__init__.py", b""))
-    return Source(main, helpers)
+    return PluginSource(main, helpers)
