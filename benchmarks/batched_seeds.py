@@ -18,7 +18,7 @@ from noisegraph.core.runtime import computing
 from noisegraph.datasets import load
 from noisegraph.graph.dense import dropout_mask, label_losses, random_bits
 from noisegraph.graph.sparse import Sparse, times
-from noisegraph.runs.problem import pose
+from noisegraph.runs.problem import make_problem
 from noisegraph.training.optim import Adam, descend
 
 WIDTH = 64
@@ -60,7 +60,7 @@ def main():
     for name in sys.argv[1:] or ["cora", "citeseer", "minesweeper", "amazon-photo"]:
         config = {"seed": 0, "dataset": {"name": name}, "noise": {"type": "uniform", "rate": 0.3}}
         spec = load_config(config | {"model": {"name": "gcn"}, "training": {"method": "standard"}})[0]
-        task = pose(spec, 1, load(spec.dataset), torch.device("cpu")).task
+        task = make_problem(spec, 1, load(spec.dataset), torch.device("cpu")).task
         with computing(1):
             train(task, [0], 2)
             alone, reference = train(task, [0], 30)

@@ -20,7 +20,7 @@ from noisegraph.core.runtime import computing, seeded
 from noisegraph.datasets import Dataset, DatasetConfig, from_data, load
 from noisegraph.graph import Graph
 from noisegraph.results.records import Record
-from noisegraph.runs.problem import pose
+from noisegraph.runs.problem import make_problem
 from noisegraph.runs.run import Job, execute
 from noisegraph.training.loop import fit
 from noisegraph.training.method import Method
@@ -60,7 +60,7 @@ class Subject:
     def built(self, changes: Mapping[str, Any] | None = None, data: Dataset | None = None) -> Iterator[Any]:
         """The untrained method, with the generators seeded for the length of the block."""
         spec = self.spec(changes)
-        task = pose(spec, 1, data or example_dataset(), _CPU).task
+        task = make_problem(spec, 1, data or example_dataset(), _CPU).task
         with computing(1), seeded(task.seed, _CPU):
             yield spec.component("method").target(spec.params_of("method"), task)
 

@@ -13,7 +13,7 @@ from noisegraph.config import load_config
 from noisegraph.core.errors import InputError
 from noisegraph.results import store
 from noisegraph.runs.evaluation import detection, predict
-from noisegraph.runs.problem import pose
+from noisegraph.runs.problem import make_problem
 from noisegraph.sweep.executors import dataset_for
 from noisegraph.training.loop import fit
 
@@ -21,7 +21,7 @@ from noisegraph.training.loop import fit
 @pytest.mark.parametrize("name", ["standard", "sieve"])
 def test_against_scikit_learn(name):
     (spec,) = load_config(tiny_config(training={"method": name}))
-    problem = pose(spec, 1, dataset_for(spec), torch.device("cpu"))
+    problem = make_problem(spec, 1, dataset_for(spec), torch.device("cpu"))
     method = spec.component("method").target(spec.params_of("method"), problem.task)
     fit(method)
     wrong, scores = problem.parts["train"].clean != problem.parts["train"].observed, method.suspicion()

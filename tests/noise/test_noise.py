@@ -14,7 +14,7 @@ from noisegraph.core.registry import COMPONENTS
 from noisegraph.datasets import Dataset, Split, load
 from noisegraph.graph import Graph
 from noisegraph.noise import Draw, corrupt
-from noisegraph.runs.problem import pose
+from noisegraph.runs.problem import make_problem
 
 CPU = torch.device("cpu")
 TYPES = [
@@ -44,7 +44,7 @@ def test_a_run_corrupts_train_and_validation_in_node_order(case):
     data = Dataset(features, np.empty((2, 0), int), labels, case["num_classes"], split, False, case["id"])
     (spec,) = load_config(tiny_config(noise={"type": case["type"], "rate": case["rate"], "seed": case["noise_seed"]}))
     observed = labels.copy()
-    for part in pose(spec, case["run_id"], data, CPU).parts.values():
+    for part in make_problem(spec, case["run_id"], data, CPU).parts.values():
         observed[part.ids] = part.observed
     assert observed.tolist() == case["expected"]
 
@@ -105,7 +105,7 @@ def test_bad_arguments_are_named(changes, message):
 
 def test_clean_validation_keeps_the_training_draw():
     noisy, restored = load_config(tiny_config(noise={"validation": "£[true, false]"}))
-    a, b = (pose(spec, 1, load(spec.dataset), CPU).parts for spec in (noisy, restored))
+    a, b = (make_problem(spec, 1, load(spec.dataset), CPU).parts for spec in (noisy, restored))
     assert np.array_equal(a["train"].observed, b["train"].observed)
     assert (a["val"].observed != a["val"].clean).any()
     assert np.array_equal(b["val"].observed, b["val"].clean)
@@ -152,10 +152,10 @@ def test_nodes_and_classes_are_drawn_in_proportion_to_the_scores():
 def test_plausible_noise_ignores_test_labels_the_method_and_the_model(kind):
     first, second = load_config(tiny_config(noise={"type": kind}, model={"hidden_channels": "£[4, 8]"}))
     data = load(first.dataset)
-    before = pose(first, 1, data, CPU).parts
+    before = make_problem(first, 1, data, CPU).parts
     labels = np.array(data.labels)
     labels[before["test"].ids] = 0
-    after = pose(second, 1, replace(data, labels=labels, digest="other"), CPU).parts
+    after = make_problem(second, 1, replace(data, labels=labels, digest="other"), CPU).parts
     assert all(np.array_equal(before[name].observed, after[name].observed) for name in ("train", "val"))
 
 
@@ -196,7 +196,7 @@ def test_a_plug_in_type_is_applied_at_rate_0(register_merged):
     register_merged()
     assert corrupt_labels([0, 1, 2], kind="merged", rate=0, seed=0, num_classes=3).tolist() == [0, 1, 1]
     (spec,) = load_config(tiny_config(noise={"type": "merged", "rate": 0}))
-    train = pose(spec, 1, load(spec.dataset), CPU).parts["train"]
+    train = make_problem(spec, 1, load(spec.dataset), CPU).parts["train"]
     assert (train.clean.max(), train.observed.max()) == (2, 1)
 
 

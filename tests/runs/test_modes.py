@@ -16,7 +16,7 @@ import noisegraph.methods  # noqa: F401
 from noisegraph import run_experiment
 from noisegraph.config import load_config
 from noisegraph.core.registry import COMPONENTS
-from noisegraph.runs.problem import pose
+from noisegraph.runs.problem import make_problem
 from noisegraph.runs.run import Job, execute
 from noisegraph.sweep.executors import dataset_for
 
@@ -80,7 +80,7 @@ def test_inductive_training_never_sees_a_test_node(backbone, sampler):
         (spec,) = load_config(config(backbone, sampler, mode=mode, epochs=3))
         dataset = dataset_for(spec)
         features = dataset.features.copy()
-        features[pose(spec, 1, dataset, torch.device("cpu")).parts["test"].ids] += shift
+        features[make_problem(spec, 1, dataset, torch.device("cpu")).parts["test"].ids] += shift
         dataset = replace(dataset, features=features, digest=f"shifted by {shift}")
         return execute(Job(spec, 1, {"data": dataset.digest}), dataset).log["epoch_log"]
 
@@ -91,7 +91,7 @@ def test_inductive_training_never_sees_a_test_node(backbone, sampler):
 def test_inductive_mode_gives_each_split_its_induced_subgraph():
     (spec,) = load_config(config("gcn", mode="inductive"))
     dataset = dataset_for(spec)
-    for part in pose(spec, 1, dataset, torch.device("cpu")).parts.values():
+    for part in make_problem(spec, 1, dataset, torch.device("cpu")).parts.values():
         inside = dataset.edge_index[:, np.isin(dataset.edge_index, part.ids).all(axis=0)]
         assert sorted(part.ids[part.graph.edge_index].T.tolist()) == sorted(inside.T.tolist())
         assert np.array_equal(part.graph.x[part.nodes], dataset.features[part.ids])

@@ -11,7 +11,7 @@ from support import ROOT, needs_data
 from noisegraph.config import load_config
 from noisegraph.config.document import read_document
 from noisegraph.datasets import from_data
-from noisegraph.runs.problem import pose
+from noisegraph.runs.problem import make_problem
 from noisegraph.sweep.executors import dataset_for
 from noisegraph.training.loop import fit
 
@@ -38,7 +38,7 @@ def small_graph():
 def build(**overrides):
     data, adjacency = small_graph()
     (spec,) = load_config(EXPERIMENT, overrides, own_data=True)
-    problem = pose(spec, 5001, from_data(data, spec.dataset), torch.device("cpu"))
+    problem = make_problem(spec, 5001, from_data(data, spec.dataset), torch.device("cpu"))
     torch.manual_seed(0)
     method = spec.component("method").target(spec.params_of("method"), problem.task)
     a = adjacency + torch.eye(90)

@@ -58,7 +58,7 @@ def noise_seed(spec: Spec, run_id: int) -> int:
     return spec.noise.seed + 10 * run_id
 
 
-def pose(spec: Spec, run_id: int, dataset: Dataset, device: torch.device) -> Problem:
+def make_problem(spec: Spec, run_id: int, dataset: Dataset, device: torch.device) -> Problem:
     """Split the nodes, corrupt the training and validation labels, and cut the graph if the mode says so."""
     graph, seed = graph_of(dataset, device), run_seed(spec, run_id)
     split = make_split(dataset, spec.dataset, seed)

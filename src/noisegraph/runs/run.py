@@ -24,7 +24,7 @@ from noisegraph.results.records import Record, result_settings
 from noisegraph.runs.evaluation import History, detection, predict, score
 from noisegraph.runs.graph_cache import graph_of, guarding
 from noisegraph.runs.identity import also_using
-from noisegraph.runs.problem import Problem, noise_seed, pose, run_seed
+from noisegraph.runs.problem import Problem, make_problem, noise_seed, run_seed
 from noisegraph.training import checkpoints
 from noisegraph.training.loop import Epoch, fit, selection_metric, snapshot, train_epoch
 from noisegraph.training.method import Method
@@ -62,7 +62,7 @@ def execute(job: Job, dataset: Dataset, threads: int = 1) -> Record:
         device = choose_device(spec.options.device)
         graph = graph_of(dataset, device)
         with _guarded(spec, [graph]), seeded(noise_seed(spec, job.run_id), device), recording_lookups(used):
-            problem = pose(spec, job.run_id, dataset, device)
+            problem = make_problem(spec, job.run_id, dataset, device)
         graphs = {part.graph for part in problem.parts.values()}
         with _guarded(spec, graphs), seeded(run_seed(spec, job.run_id), device), recording_lookups(used):
             record = _run(job, problem)
@@ -86,7 +86,7 @@ def checkpoint_bytes(spec: Spec, dataset: Dataset) -> int:
     """The size of what each run of a cell adds to its checkpoints, measured on a method that has not been trained."""
     spec, device = replace(spec, noise=NoiseConfig()), torch.device("cpu")
     with computing(1), seeded(0, device):
-        task = pose(spec, 1, dataset, device).task
+        task = make_problem(spec, 1, dataset, device).task
         method: Method = spec.component("method").target(spec.params_of("method"), task)
         if method.traits["single_epoch"]:  # It has no state before it is fitted.
             method.prepare()
