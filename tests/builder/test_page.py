@@ -19,8 +19,8 @@ from noisegraph.cli import app
 from noisegraph.config import load_config
 from noisegraph.config.manifest import manifest
 from noisegraph.results.records import flatten
-from noisegraph.study.arms import expand
-from noisegraph.study.plan import read_plan
+from noisegraph.study.plans.expansion import expand
+from noisegraph.study.plans.written import read_plan
 from noisegraph.sweep import distinct
 
 HOSTILE = """</script><img src=x onerror="document.title='run'"> $(touch a) `touch b` '; touch c #\\' £ [1], x: y"""

@@ -9,7 +9,8 @@ import pytest
 from study.helpers import TINY, claim, cli, make_plan, printing, sealed, shell_arm, standalone
 
 from noisegraph import study
-from noisegraph.study import evidence, sealing
+from noisegraph.study import sealing
+from noisegraph.study.record import evidence
 
 DEVIATION = "The labels were <b>wrong</b>."
 
@@ -64,7 +65,7 @@ def split_study(folder, metric="accuracy", **dataset):
 def test_a_claim_on_one_split_says_so_with_the_error_that_resampling_its_nodes_gives(tmp_path, metric):
     done = split_study(tmp_path, metric, split_seed=1)
     results, random = done.results, np.random.default_rng(0)
-    test, runs = results.answers("a", 1), {name: [results.stored(name, run) for run in range(1, 5)] for name in "ab"}
+    test, runs = results.test_set("a", 1), {name: [results.stored(name, run) for run in range(1, 5)] for name in "ab"}
     key = "ranks" if metric == "roc_auc" else "predictions"
 
     def mean(name, nodes):
@@ -95,8 +96,8 @@ def test_a_few_equal_differences_support_no_claim(tmp_path):
 
 
 def test_a_replay_finds_false_test_labels_under_true_predictions(tmp_path, monkeypatch):
-    true = sealing.answers_of
-    monkeypatch.setattr(sealing, "answers_of", lambda *run: true(*run)._replace(labels=0 * true(*run).labels))
+    true = sealing.test_set_of
+    monkeypatch.setattr(sealing, "test_set_of", lambda *run: true(*run)._replace(labels=0 * true(*run).labels))
     study.run(record := sealed(tmp_path, make_plan()), workers=1)
     with pytest.raises(study.BrokenRecordError, match="are not those of its data"):
         study.verify(record, replay=1)

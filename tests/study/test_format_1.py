@@ -10,7 +10,7 @@ from study.helpers import TINY, make_plan, sealed, standalone
 from noisegraph import InputError, study
 from noisegraph.core.registry import COMPONENTS
 from noisegraph.runs import identity
-from noisegraph.study import replay
+from noisegraph.study.execution import replay
 
 
 @pytest.fixture

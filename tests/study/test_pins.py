@@ -10,7 +10,7 @@ from study.helpers import TINY, events, make_plan, sealed, shell_arm
 
 from noisegraph import InputError, study
 from noisegraph.core.registry import COMPONENTS
-from noisegraph.study import pins
+from noisegraph.study.pinning import pins
 
 COMMENT = '"""A docstring."""\n\n# A comment.\n'
 PROJECT = {

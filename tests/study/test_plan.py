@@ -7,8 +7,8 @@ from study.helpers import TINY, claim, events, make_plan, printing, sealed, shel
 from support import ROOT
 
 from noisegraph import InputError, study
-from noisegraph.study import arms
-from noisegraph.study.plan import read_plan
+from noisegraph.study.plans import expansion
+from noisegraph.study.plans.written import read_plan
 
 TWO = [{"name": "a", "runs": "1-3"}, {"name": "b", "runs": "1-3", "overrides": {"training.lr": "£[0.1, 0.2]"}}]
 
@@ -169,7 +169,7 @@ def test_an_empty_folder_is_filled_and_not_replaced(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("path", sorted((ROOT / "studies").glob("*.yaml")), ids=lambda path: path.name)
 def test_the_shipped_plans_are_valid(path):
-    drafts, _ = arms.expand(read_plan(path))
+    drafts, _ = expansion.expand(read_plan(path))
     warned = {warning.split()[0] for draft in drafts if draft.spec for warning in draft.spec.warnings}
     # Like GLNBench, that plan lets GCOD sample two hops for a deeper model, as the leaderboard page says.
     assert warned == ({"gcod_params.num_neighbors"} if path.stem == "leaderboard-minesweeper" else set())

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from study.helpers import cli, events, everything_in, rechain, standalone
 
 from noisegraph import InputError, study
-from noisegraph.study import BrokenRecordError, evidence, verifier
+from noisegraph.study import BrokenRecordError, verifier
+from noisegraph.study.record import evidence
 from noisegraph.study.verifier import sha256
 
 

@@ -14,8 +14,8 @@ from study.helpers import TINY, claim, events, make_plan, printing, sealed, shel
 import noisegraph
 from noisegraph import InputError, stats, study
 from noisegraph.core.registry import COMPONENTS
-from noisegraph.study import pins
-from noisegraph.study.ledger import appending
+from noisegraph.study.pinning import pins
+from noisegraph.study.record.writing import appending
 
 PLUGIN = """
 import os, signal, time
@@ -125,7 +125,7 @@ def test_a_finished_record_takes_no_more_runs(record, caplog):
 
 
 def test_one_process_writes_at_a_time(record, monkeypatch):
-    monkeypatch.setattr("noisegraph.study.ledger._LOCK_WAIT", 0)
+    monkeypatch.setattr("noisegraph.study.record.writing._LOCK_WAIT", 0)
     with appending(record), pytest.raises(InputError, match="Another process is writing"):
         study.note(record, "Hello.")
 

@@ -11,7 +11,8 @@ from study.helpers import TINY, events, make_plan, printing, rechain, sealed, sh
 
 from noisegraph import study
 from noisegraph.core.registry import COMPONENTS
-from noisegraph.study import BrokenRecordError, ledger
+from noisegraph.study import BrokenRecordError
+from noisegraph.study.record import writing
 
 NO_RETRY = {"retries": 0}
 # Its first three attempts print a low score, ask the study to stop as Ctrl-C would, and wait.
@@ -108,14 +109,14 @@ def test_a_score_that_a_command_prints_in_answer_to_the_signal_does_not_count(tm
 @pytest.mark.parametrize("kind", ["session", "start", "end"])
 @pytest.mark.parametrize("arm", [{"name": "a", "runs": "1-2"}, printing("a", [50, 60])], ids=["training", "command"])
 def test_ctrl_c_while_an_event_is_written_breaks_no_record(tmp_path, monkeypatch, arm, kind):
-    record, add = sealed(tmp_path, make_plan(arms=[arm], limits=NO_RETRY)), ledger.Log.add
+    record, add = sealed(tmp_path, make_plan(arms=[arm], limits=NO_RETRY)), writing.Log.add
 
     def add_and_stop(log, event):
         add(log, event)
         if event["type"] == kind:
             signal.raise_signal(signal.SIGINT)
 
-    monkeypatch.setattr(ledger.Log, "add", add_and_stop)
+    monkeypatch.setattr(writing.Log, "add", add_and_stop)
     with pytest.raises(KeyboardInterrupt):
         study.run(record, workers=1)
     monkeypatch.undo()

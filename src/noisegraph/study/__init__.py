@@ -11,18 +11,18 @@ _HOMES = {
     "report": "reporting",
     "run": "running",
     "seal": "sealing",
-    "verify": "checking",
+    "verify": "verifying",
 }
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
-    from noisegraph.study.checking import verify as verify
     from noisegraph.study.notes import note as note
     from noisegraph.study.notes import redact as redact
     from noisegraph.study.reporting import report as report
     from noisegraph.study.running import run as run
     from noisegraph.study.sealing import seal as seal
     from noisegraph.study.verifier import BrokenRecordError as BrokenRecordError
+    from noisegraph.study.verifying import verify as verify
 
 
 def __getattr__(name: str) -> Any:

@@ -4,8 +4,8 @@ import logging
 
 from noisegraph.core.errors import InputError, suggest
 from noisegraph.core.files import PathLike
-from noisegraph.study.ledger import Event, appending, text_of
-from noisegraph.study.privacy import without_home
+from noisegraph.study.record.privacy import without_home
+from noisegraph.study.record.writing import Event, appending, text_of
 from noisegraph.study.reporting import PAGES, renewing_pages
 from noisegraph.study.verifier import ARTIFACTS, LOG, SCRIPT, VERDICT, Log
 
@@ -29,9 +29,9 @@ def note(record: PathLike, text: str, *, kind: str = "remark", author: str = "",
         raise InputError(f"Only a deviation can be material, and this note is a {kind}. Make its kind deviation.")
     if not text.strip():
         raise InputError("The note is empty. Give its text.")
-    with appending(record) as ledger, renewing_pages(ledger.log):
-        texts = ledger.put_texts({"text": without_home(text), "author": without_home(author)})
-        return ledger.append("note", kind=kind, material=material, texts=texts)
+    with appending(record) as writer, renewing_pages(writer.log):
+        texts = writer.put_texts({"text": without_home(text), "author": without_home(author)})
+        return writer.append("note", kind=kind, material=material, texts=texts)
 
 
 def redact(record: PathLike, target: int | str, *, reason: str) -> Event:
@@ -43,16 +43,16 @@ def redact(record: PathLike, target: int | str, *, reason: str) -> Event:
     """
     if not reason.strip():
         raise InputError("A redaction needs a reason, which stays in the record.")
-    with appending(record) as ledger:
-        digests = [digest for digest in _named(ledger.log, str(target)) if digest not in ledger.log.redacted]
+    with appending(record) as writer:
+        digests = [digest for digest in _named(writer.log, str(target)) if digest not in writer.log.redacted]
         if not digests:
             raise InputError(f"{target} is already redacted.")
-        withdrawn = [text_of(ledger.log, digest) or "" for digest in digests]
-        event = ledger.append("redact", digests=digests, texts=ledger.put_texts({"reason": without_home(reason)}))
-        ledger.remove_unwanted()
+        withdrawn = [text_of(writer.log, digest) or "" for digest in digests]
+        event = writer.append("redact", digests=digests, texts=writer.put_texts({"reason": without_home(reason)}))
+        writer.remove_unwanted()
         for page in PAGES:
-            (ledger.log.root / page).unlink(missing_ok=True)
-        _warn_of_copies(ledger.log, withdrawn)
+            (writer.log.root / page).unlink(missing_ok=True)
+        _warn_of_copies(writer.log, withdrawn)
         return event
 
 

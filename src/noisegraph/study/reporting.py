@@ -14,9 +14,10 @@ from noisegraph.core.files import PathLike, user_path
 from noisegraph.reports import escape, formats, saving
 from noisegraph.reports.cells import NAMES
 from noisegraph.results.records import flatten
-from noisegraph.study import blocks, cautions, leaderboard, page, scores, wording
-from noisegraph.study.checking import Study, verify
+from noisegraph.study.analysis import cautions, leaderboard, sentences
+from noisegraph.study.page import blocks, score_sections, sections
 from noisegraph.study.verifier import ARTIFACTS, LOG, SCRIPT, VERDICT, Log
+from noisegraph.study.verifying import Study, verify
 
 FORMATS = ("html", "md", "csv", "json")
 PAGES = ("report.html", "report.md")
@@ -48,7 +49,7 @@ class StudyReport:
             }
             return json.dumps({**(self.study.verdict or {}), **added}, indent=1) + "\n"
         if format == "html":
-            return blocks.html(wording.text(results, "title"), self._page)
+            return blocks.html(sentences.text(results, "title"), self._page)
         return blocks.markdown(self._page) + "\n"
 
     def save(self, path: PathLike, format: str | None = None) -> Path:
@@ -61,7 +62,7 @@ class StudyReport:
 
     @cached_property
     def _page(self) -> list[blocks.Block]:
-        return list(page.blocks(self.study))
+        return list(sections.blocks(self.study))
 
     def _rows(self) -> Iterator[list[Any]]:
         results = self.study.results
@@ -70,7 +71,7 @@ class StudyReport:
             for run in results.planned[name]:
                 end = results.log.settled.get((name, run), {})
                 state = [run, end.get("status", "missing"), results.log.attempts.get((name, run), 0)]
-                numbers = [end.get("score"), scores.epochs(results, name, run), end.get("seconds")]
+                numbers = [end.get("score"), score_sections.epochs(results, name, run), end.get("seconds")]
                 yield [cell.arm, name, cell.role, *names, *state, cell.metric, *numbers]
 
     def __repr__(self) -> str:

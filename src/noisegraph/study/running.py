@@ -16,17 +16,17 @@ from noisegraph.core.files import PathLike, user_path, write_atomically
 from noisegraph.core.progress import progress_bar
 from noisegraph.reports.cells import grouped
 from noisegraph.runs.arguments import check_counts
-from noisegraph.study import origin, pins
-from noisegraph.study.attempts import Attempt, Start, train
-from noisegraph.study.checking import Study, sealed_plan, verify
-from noisegraph.study.commands import run_commands
-from noisegraph.study.ledger import Ledger, appending, now
-from noisegraph.study.privacy import masked
+from noisegraph.study.analysis.verdict import StudyResults
+from noisegraph.study.execution.attempts import Attempt, RunStart, train
+from noisegraph.study.execution.commands import run_commands
+from noisegraph.study.execution.preparing import PreparedPlan, prepare, refuse_changes
+from noisegraph.study.execution.signals import StopRequest, stoppable
+from noisegraph.study.pinning import pins, plan_location
+from noisegraph.study.record.privacy import masked
+from noisegraph.study.record.writing import RecordWriter, appending, now
 from noisegraph.study.reporting import renewing_pages
-from noisegraph.study.setting import Setting, prepare, refuse_changes
-from noisegraph.study.signals import Stop, stoppable
-from noisegraph.study.verdict import Results
 from noisegraph.study.verifier import FORMAT, VERDICT, sha256
+from noisegraph.study.verifying import Study, sealed_plan, verify
 from noisegraph.sweep import check_machine
 from noisegraph.sweep.executors import Executor, dataset_for, make_executor
 from noisegraph.sweep.executors.capacity import usable_cores
@@ -57,23 +57,23 @@ def run(
         InputError: Something pinned has changed.
     """
     check_counts(workers=workers)
-    with stoppable() as stop, appending(record) as ledger:
-        if ledger.log.verdict:
+    with stoppable() as stop, appending(record) as writer:
+        if writer.log.verdict:
             log.warning("%s is finished, and takes no more runs. More seeds need a new plan.", record)
         else:
-            setting = _unchanged_setting(ledger, user_path(base) if base else None, allow_code)
+            prepared = _unchanged_setting(writer, user_path(base) if base else None, allow_code)
             if scheduler is None:  # A run that fails for lack of memory is never tried again, so this comes first.
-                _check_machine(setting)
-            with progress_bar(len(ledger.log.due()), shown=progress) as advance:
-                _Session(ledger, setting, workers, scheduler, advance, stop).carry_out()
-            with renewing_pages(ledger.log):
-                _conclude(ledger, Results(setting.plan, ledger.log))
+                _check_machine(prepared)
+            with progress_bar(len(writer.log.due()), shown=progress) as advance:
+                _StudySession(writer, prepared, workers, scheduler, advance, stop).carry_out()
+            with renewing_pages(writer.log):
+                _conclude(writer, StudyResults(prepared.plan, writer.log))
         return verify(record)
 
 
-def _unchanged_setting(ledger: Ledger, base: Path | None, allow_code: bool) -> Setting:
-    plan, home = sealed_plan(ledger.log), origin.recall(ledger.log)
-    if ledger.log.format != FORMAT:  # Its own verify.py could not read what this release writes.
+def _unchanged_setting(writer: RecordWriter, base: Path | None, allow_code: bool) -> PreparedPlan:
+    plan, home = sealed_plan(writer.log), plan_location.recall(writer.log)
+    if writer.log.format != FORMAT:  # Its own verify.py could not read what this release writes.
         raise InputError(
             "The record was sealed by an earlier release of noisegraph, whose code it pins. "
             "Finish it with that release, or seal the plan again as a new record."
@@ -82,45 +82,45 @@ def _unchanged_setting(ledger: Ledger, base: Path | None, allow_code: bool) -> S
     return prepare(plan, plan.cells, base or (Path(home.base) if home else None), allow_code or home is not None)
 
 
-def _check_machine(setting: Setting) -> None:
-    for names in grouped(setting.specs, lambda name: setting.plan.cells[name].data).values():
-        specs = [setting.specs[name] for name in names]
+def _check_machine(prepared: PreparedPlan) -> None:
+    for names in grouped(prepared.specs, lambda name: prepared.plan.cells[name].data).values():
+        specs = [prepared.specs[name] for name in names]
         check_machine(specs, dataset_for(specs[0]))
 
 
-def _conclude(ledger: Ledger, results: Results) -> None:
-    content = (json.dumps(results.document(ledger.log.head), indent=1) + "\n").encode()
-    write_atomically(ledger.log.root / VERDICT, content)
-    ledger.append("verdict", digest=sha256(content))
+def _conclude(writer: RecordWriter, results: StudyResults) -> None:
+    content = (json.dumps(results.document(writer.log.head), indent=1) + "\n").encode()
+    write_atomically(writer.log.root / VERDICT, content)
+    writer.append("verdict", digest=sha256(content))
 
 
 @dataclass(frozen=True)
-class _Session:
-    ledger: Ledger
-    setting: Setting
+class _StudySession:
+    writer: RecordWriter
+    prepared: PreparedPlan
     workers: int | None
     scheduler: str | None
     advance: Callable[[], None]
-    stop: Stop
+    stop: StopRequest
     changes: list[str] = field(default_factory=list)
 
     def carry_out(self) -> None:
         with self.stop.deferred():
-            self.ledger.append("session", workers=self.workers, cores=usable_cores(), scheduler=bool(self.scheduler))
-            for cell, run in sorted(self.ledger.log.running):  # For all we know, one of these brought the machine down.
-                self._end(Attempt(Start(cell, run), "interrupted", texts={"reason": "The study was killed."}))
+            self.writer.append("session", workers=self.workers, cores=usable_cores(), scheduler=bool(self.scheduler))
+            for cell, run in sorted(self.writer.log.running):  # For all we know, one of these brought the machine down.
+                self._end(Attempt(RunStart(cell, run), "interrupted", texts={"reason": "The study was killed."}))
         try:
             self._rounds()
         except KeyboardInterrupt:
             with self.stop.deferred():
-                for cell, run in sorted(self.ledger.log.running):
-                    self._end(Attempt(Start(cell, run), "stopped", texts={"reason": self._why_stopped()}))
-                log.warning("Stopped. `noisegraph study run %s` goes on from here.", self.ledger.log.root)
+                for cell, run in sorted(self.writer.log.running):
+                    self._end(Attempt(RunStart(cell, run), "stopped", texts={"reason": self._why_stopped()}))
+                log.warning("Stopped. `noisegraph study run %s` goes on from here.", self.writer.log.root)
             raise
 
     def _rounds(self) -> None:
         """Each round does all that is due. A retry, or a run that a rule picks, becomes due in the next."""
-        record, plan = self.ledger.log, self.setting.plan
+        record, plan = self.writer.log, self.prepared.plan
         with ExitStack() as stack:
 
             @cache
@@ -134,20 +134,20 @@ class _Session:
         cut_short = record.due() or any(end["status"] == "capped" for end in record.settled.values())
         if cut_short and not record.capped:
             with self.stop.deferred():
-                self.ledger.append("cap")
+                self.writer.append("cap")
             log.error("The time cap of %g minutes was reached.", plan.limits.minutes)
 
     def _round(self, due: list[tuple[str, int]], executor: Callable[[], Executor]) -> None:
-        cells = self.setting.plan.cells
+        cells = self.prepared.plan.cells
         due.sort(key=lambda run: (cells[run[0]].role == "diagnostic", cells[run[0]].order))
         for command, runs in groupby(due, lambda run: cells[run[0]].command):
             starts = self._starts(list(runs))
             if command:
                 at_once = (self.workers or usable_cores()) if command.parallel else 1
                 with self.stop.deferred():  # So that what the commands have printed is kept.
-                    self._collect(run_commands(self.setting, starts, at_once, self._is_stopping))
+                    self._collect(run_commands(self.prepared, starts, at_once, self._is_stopping))
             else:
-                self._collect(train(self.setting, self.ledger.log, starts, executor()))
+                self._collect(train(self.prepared, self.writer.log, starts, executor()))
             refuse_changes(self.changes)
             if self.stop.received:  # Python drops an exception that is raised in a finaliser.
                 raise KeyboardInterrupt
@@ -161,37 +161,37 @@ class _Session:
 
     def _look_for_changes(self, cell: str) -> None:
         """Unlike noisegraph's own code, a user's files may be read anew by each run."""
-        self.changes.extend([] if self.changes else self.setting.changes(cell))
+        self.changes.extend([] if self.changes else self.prepared.changes(cell))
 
     def _is_stopping(self) -> bool:
         return bool(self.stop.received or self.changes)
 
     def _why_stopped(self) -> str:
         if self.changes:
-            return masked(self.changes[0], self.setting.base)
+            return masked(self.changes[0], self.prepared.base)
         return f"The study was stopped by {(self.stop.received or signal.SIGINT).name.replace('SIGINT', 'Ctrl-C')}."
 
-    def _starts(self, runs: list[tuple[str, int]]) -> Iterator[Start]:
+    def _starts(self, runs: list[tuple[str, int]]) -> Iterator[RunStart]:
         """Log each run at the moment when it is taken."""
-        record = self.ledger.log
+        record = self.writer.log
         for cell, run in runs:
             self._look_for_changes(cell)
             if self._is_stopping() or (time := now()).timestamp() >= record.deadline:
                 return
             with self.stop.deferred():
-                self.ledger.append("start", time, cell=cell, run=run, attempt=record.attempts.get((cell, run), 0) + 1)
-            yield Start(cell, run, record.deadline)
+                self.writer.append("start", time, cell=cell, run=run, attempt=record.attempts.get((cell, run), 0) + 1)
+            yield RunStart(cell, run, record.deadline)
 
     def _end(self, attempt: Attempt) -> None:
-        (cell, run, _), ledger = attempt.start, self.ledger
+        (cell, run, _), writer = attempt.start, self.writer
         with self.stop.deferred():
-            files = {name: ledger.put(content) for name, content in attempt.files.items()}
-            named = {"files": files, "texts": ledger.put_texts(attempt.texts)}
-            ledger.append("end", cell=cell, run=run, status=attempt.status, **attempt.facts, **named)
-        settled, reason = (cell, run) in ledger.log.settled, attempt.texts.get("reason")
+            files = {name: writer.put(content) for name, content in attempt.files.items()}
+            named = {"files": files, "texts": writer.put_texts(attempt.texts)}
+            writer.append("end", cell=cell, run=run, status=attempt.status, **attempt.facts, **named)
+        settled, reason = (cell, run) in writer.log.settled, attempt.texts.get("reason")
         if reason and settled:
             log.error("Run %d of %s failed: %s", run, cell, reason)
         elif attempt.status == "interrupted":
             log.warning("Run %d of %s was interrupted, and is tried again: %s", run, cell, reason)
-        if settled and not self.setting.plan.cells[cell].only:
+        if settled and not self.prepared.plan.cells[cell].only:
             self.advance()

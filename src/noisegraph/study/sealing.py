@@ -17,12 +17,15 @@ from noisegraph.reports.tables import counted
 from noisegraph.results.records import digest, result_settings
 from noisegraph.runs.arguments import output_folder
 from noisegraph.runs.identity import generator
-from noisegraph.study import arms, evidence, origin, pins, sources, verifier
-from noisegraph.study.ledger import Ledger
-from noisegraph.study.plan import Written, read_plan
-from noisegraph.study.privacy import portable, without_home
-from noisegraph.study.sealed import Cell, Command, Sealed
-from noisegraph.study.setting import answers_of, map_texts
+from noisegraph.study import verifier
+from noisegraph.study.execution.preparing import map_texts, test_set_of
+from noisegraph.study.pinning import command_files, pins, plan_location
+from noisegraph.study.plans import expansion
+from noisegraph.study.plans.sealed import Command, SealedCell, SealedPlan
+from noisegraph.study.plans.written import LoadedPlan, read_plan
+from noisegraph.study.record import evidence
+from noisegraph.study.record.privacy import portable, without_home
+from noisegraph.study.record.writing import RecordWriter
 from noisegraph.sweep import warn_about
 from noisegraph.sweep.executors import dataset_for
 
@@ -54,30 +57,30 @@ def seal(plan: Mapping[str, Any] | PathLike, record: PathLike) -> Seal:
     # A folder that exists may be a mount point or a shell's working folder, so it is filled and not replaced.
     draft = (target if target.exists() else target.parent) / f".{target.name}.{os.urandom(4).hex()}.part"
     try:
-        ledger = Ledger(verifier.Log(draft))
-        sealed = _sealed(written, ledger)
+        writer = RecordWriter(verifier.Log(draft))
+        sealed = _sealed(written, writer)
         script = Path(verifier.__file__).read_bytes()
         labels = dict.fromkeys(artifact for by_run in sealed.labels.values() for artifact in by_run.values())
         files = {f"labels {number}": artifact for number, artifact in enumerate(labels, 1)}
-        files["plan"] = ledger.put(verifier.canonical(sealed.model_dump(mode="json")))
+        files["plan"] = writer.put(verifier.canonical(sealed.model_dump(mode="json")))
         (draft / verifier.SCRIPT).write_bytes(script)
-        ledger.append("seal", format=verifier.FORMAT, script=verifier.sha256(script), files=files, texts=sealed.texts)
+        writer.append("seal", format=verifier.FORMAT, script=verifier.sha256(script), files=files, texts=sealed.texts)
         target.mkdir(exist_ok=True)
         for name in (verifier.ARTIFACTS, verifier.SCRIPT, verifier.LOG):  # The log comes last: it makes the record.
             (draft / name).replace(target / name)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-    origin.remember(ledger.log, written.base, written.document.source)
-    return Seal(files["plan"], ledger.log.head, len(ledger.log.due()))
+    plan_location.remember(writer.log, written.base, written.document.source)
+    return Seal(files["plan"], writer.log.head, len(writer.log.due()))
 
 
-def _sealed(written: Written, ledger: Ledger) -> Sealed:
+def _sealed(written: LoadedPlan, writer: RecordWriter) -> SealedPlan:
     plan = written.plan
-    drafts, claims = arms.expand(written)
+    drafts, claims = expansion.expand(written)
     warn_about([draft.spec for draft in drafts if draft.spec])
-    pinner = _Pinner(written, ledger)
+    pinner = _CellSealer(written, writer)
     cells = {draft.name: pinner.cell(draft, order) for order, draft in enumerate(drafts)}
-    return Sealed(
+    return SealedPlan(
         cells=cells,
         claims=claims,
         analysis=plan.analysis,
@@ -85,7 +88,7 @@ def _sealed(written: Written, ledger: Ledger) -> Sealed:
         threads=plan.threads,
         follows=plan.follows,
         deviations=[deviation.material for deviation in plan.deviations],
-        texts=ledger.put_texts({place: without_home(text) for place, text in plan.texts().items()}),
+        texts=writer.put_texts({place: without_home(text) for place, text in plan.texts().items()}),
         labels=pinner.labels,
         pins=pins.environment() | {"files": pins.digests(pinner.files), "data": pinner.data},
         meanings=pins.meanings([*pins.own_code().values(), *pinner.files.values()]),
@@ -94,24 +97,26 @@ def _sealed(written: Written, ledger: Ledger) -> Sealed:
 
 
 @dataclass
-class _Pinner:
+class _CellSealer:
     """Collects the digests of what the cells use, and stores their test labels."""
 
-    written: Written
-    ledger: Ledger
+    written: LoadedPlan
+    writer: RecordWriter
     files: dict[str, Path] = field(default_factory=dict)
     data: dict[str, str] = field(default_factory=dict)
     labels: dict[str, dict[int, str]] = field(default_factory=dict)
     _datasets: dict[str, Dataset] = field(default_factory=dict)
     _splits: dict[str, str] = field(default_factory=dict)
 
-    def cell(self, draft: arms.Draft, order: int) -> Cell:
+    def cell(self, draft: expansion.PlannedCell, order: int) -> SealedCell:
         arm = draft.arm
         shared: dict[str, Any] = {"arm": arm.name, "role": arm.role, "runs": draft.runs, "only": draft.only}
         if arm.command:
-            return Cell(**shared, order=order, metric=arm.command.key, command=self._command(arm.name, arm.command))
+            return SealedCell(
+                **shared, order=order, metric=arm.command.key, command=self._command(arm.name, arm.command)
+            )
         assert draft.spec
-        return Cell(**shared, order=order, **self._training(draft.spec, draft.runs))
+        return SealedCell(**shared, order=order, **self._training(draft.spec, draft.runs))
 
     def _training(self, spec: Spec, runs: Sequence[int]) -> dict[str, Any]:
         base, config = self.written.base, spec.config | _FIXED_OPTIONS
@@ -137,10 +142,10 @@ class _Pinner:
         return {"config": config, "data": data, "labels": labels, "metric": metric, **used}
 
     def _test_labels(self, dataset: Dataset, spec: Spec, run: int) -> str:
-        nodes, labels, classes = answers_of(dataset, spec, run)
+        nodes, labels, classes = test_set_of(dataset, spec, run)
         if (key := dataset.digest + verifier.sha256(nodes.tobytes())) not in self._splits:
             test = {"nodes": nodes.tolist(), "labels": labels.tolist(), "classes": classes}
-            self._splits[key] = self.ledger.put(evidence.pack(test))
+            self._splits[key] = self.writer.put(evidence.pack(test))
         return self._splits[key]
 
     def _command(self, arm: str, command: Command) -> Command:
@@ -154,7 +159,7 @@ class _Pinner:
                 f"The arm '{arm}' runs '{program}', which is not a program. No shell reads command.args, "
                 "so list each word apart, as in [python, train.py, --seed, '{seed}']."
             )
-        names = sorted(portable(str(path), base) for path in sources.of_command(arm, command, folder))
+        names = sorted(portable(str(path), base) for path in command_files.of_command(arm, command, folder))
         self.files |= pins.located(names, base)
         log.info("The arm '%s' pins %s.", arm, counted(len(names), "file"))
         own = map_texts(command.model_dump(include={"args", "env", "unpin"}), lambda text: portable(text, base))

@@ -11,15 +11,15 @@ from noisegraph.datasets import Dataset, make_split
 from noisegraph.results.records import FILE_KEYS
 from noisegraph.runs.identity import generator
 from noisegraph.runs.problem import run_seed
-from noisegraph.study import pins, sources
-from noisegraph.study.evidence import Answers
-from noisegraph.study.privacy import PLAN, portable, restored
-from noisegraph.study.sealed import Cell, Sealed
+from noisegraph.study.pinning import command_files, pins
+from noisegraph.study.plans.sealed import SealedCell, SealedPlan
+from noisegraph.study.record.evidence import TestSet
+from noisegraph.study.record.privacy import PLAN, portable, restored
 from noisegraph.sweep.executors import dataset_for
 
 
 @dataclass(frozen=True)
-class Setting:
+class PreparedPlan:
     """A plan that is ready to run.
 
     Attributes:
@@ -27,7 +27,7 @@ class Setting:
         specs, generators: For each cell that trains.
     """
 
-    plan: Sealed
+    plan: SealedPlan
     base: Path
     specs: Mapping[str, Spec]
     generators: Mapping[str, Mapping[str, Any]]
@@ -46,7 +46,7 @@ class Setting:
         return pins.changed_plugins(cell.plugins, now)
 
 
-def prepare(plan: Sealed, names: Iterable[str], base: Path | None, allow_code: bool) -> Setting:
+def prepare(plan: SealedPlan, names: Iterable[str], base: Path | None, allow_code: bool) -> PreparedPlan:
     """Load what these cells need. Without `base`, paths start from the current folder.
 
     Raises:
@@ -84,19 +84,19 @@ def prepare(plan: Sealed, names: Iterable[str], base: Path | None, allow_code: b
         else:
             changes += pins.changed_plugins(cell.plugins, generators[name]["plugins"])
     refuse_changes(pins.changes({"data": {key: plan.pins["data"][key] for key in data}}, {"data": data}) + changes)
-    return Setting(plan, folder, specs, generators)
+    return PreparedPlan(plan, folder, specs, generators)
 
 
-def answers_of(dataset: Dataset, spec: Spec, run: int) -> Answers:
+def test_set_of(dataset: Dataset, spec: Spec, run: int) -> TestSet:
     nodes = make_split(dataset, spec.dataset, run_seed(spec, run)).test
-    return Answers(nodes, dataset.labels[nodes], dataset.num_classes)
+    return TestSet(nodes, dataset.labels[nodes], dataset.num_classes)
 
 
-def _changed_files(plan: Sealed, cell: Cell, base: Path) -> list[str]:
+def _changed_files(plan: SealedPlan, cell: SealedCell, base: Path) -> list[str]:
     files = pins.located(cell.command.pin if cell.command else (cell.config or {})["plugins"], base)
     if command := cell.command:
         folder = pins.located([command.folder], base)[command.folder]
-        new = sources.new_modules(files.values(), folder, [restored(pattern, base) for pattern in command.unpin])
+        new = command_files.new_modules(files.values(), folder, [restored(pattern, base) for pattern in command.unpin])
         files |= {portable(str(path), base): path for path in new if plan.meanings}  # Format 1 pins no folder.
     return pins.changed_files(plan, files)
 

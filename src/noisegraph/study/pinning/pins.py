@@ -24,11 +24,11 @@ from noisegraph.core.machine import gpu_count
 from noisegraph.core.registry import Component
 from noisegraph.datasets.cache import file_digest
 from noisegraph.results.records import digest
-from noisegraph.study.privacy import restored
-from noisegraph.study.sealed import Sealed
+from noisegraph.study.plans.sealed import SealedPlan
+from noisegraph.study.record.privacy import restored
 from noisegraph.study.verifier import sha256
 
-PACKAGE = Path(__file__).parents[1]
+PACKAGE = Path(__file__).parents[2]
 
 Pins = Mapping[str, Mapping[str, str]]
 
@@ -83,12 +83,12 @@ def meanings(files: Iterable[Path]) -> dict[str, str]:
         return {sha256(code): code_digest(code) for code in codes}
 
 
-def changed_environment(plan: Sealed) -> list[str]:
+def changed_environment(plan: SealedPlan) -> list[str]:
     now = environment()
     return changes(plan.pins, now | {"code": _by_meaning(plan, plan.pins["code"], own_code())})
 
 
-def changed_files(plan: Sealed, files: Mapping[str, Path]) -> list[str]:
+def changed_files(plan: SealedPlan, files: Mapping[str, Path]) -> list[str]:
     then = {name: plan.pins["files"][name] for name in files.keys() & plan.pins["files"].keys()}
     return changes({"files": then}, {"files": _by_meaning(plan, then, files)})
 
@@ -116,7 +116,7 @@ def plugins_of_format_1(components: Iterable[Component]) -> dict[str, str]:
     return found
 
 
-def _by_meaning(plan: Sealed, then: Mapping[str, str], files: Mapping[str, Path]) -> dict[str, str]:
+def _by_meaning(plan: SealedPlan, then: Mapping[str, str], files: Mapping[str, Path]) -> dict[str, str]:
     """The files' digests, where one that means what it meant then keeps the digest that it had."""
     now = digests(files)
     for name in now.keys() & then.keys():

@@ -8,33 +8,34 @@ from noisegraph.reports.cells import grouped
 from noisegraph.reports.groups import spell
 from noisegraph.reports.tables import capitalised, counted
 from noisegraph.results.records import digest, result_settings
-from noisegraph.study import cautions, scores, wording
-from noisegraph.study.blocks import Block, Facts, Panel, Points, Text
-from noisegraph.study.checking import Study
-from noisegraph.study.ledger import Event
-from noisegraph.study.sealed import Claim
-from noisegraph.study.verdict import Finding, Results
+from noisegraph.study.analysis import cautions, sentences
+from noisegraph.study.analysis.sentences import text
+from noisegraph.study.analysis.verdict import ClaimResult, StudyResults
+from noisegraph.study.page import score_sections
+from noisegraph.study.page.blocks import Block, BulletList, Facts, Panel, Text
+from noisegraph.study.plans.sealed import SealedClaim
+from noisegraph.study.record.writing import Event
 from noisegraph.study.verifier import LIMITS
-from noisegraph.study.wording import text
+from noisegraph.study.verifying import Study
 
 
 def blocks(study: Study) -> Iterator[Block]:
     results, log = study.results, study.results.log
     facts = [f"Sealed on {_date(log.events[0])}", counted(len(log.settled), "run")]
-    facts += [wording.tally(results)] if log.verdict and results.findings else []
+    facts += [sentences.tally(results)] if log.verdict and results.findings else []
     yield Text("h1", text(results, "title"))
     yield Text("byline", " · ".join(facts))
     if question := text(results, "question"):
         yield Text("paragraph", question)
-    yield Text("verdict", wording.verdict(results))
+    yield Text("verdict", sentences.verdict(results))
     yield from (Text("caution", sentence) for sentence in study.cautions)
     yield from _claims(results)
     if log.verdict:  # The runs are analysed once, so a page made earlier shows no scores.
-        yield from scores.runs(results)
-        yield from scores.leaderboards(results)
-        yield from scores.diagnostics(results)
+        yield from score_sections.runs(results)
+        yield from score_sections.leaderboards(results)
+        yield from score_sections.diagnostics(results)
     yield from _section("Deviations", list(_deviations(results)))
-    yield from _section("Qualifiers", [*wording.qualifiers(results), *_quotations(results)])
+    yield from _section("Qualifiers", [*sentences.qualifiers(results), *_quotations(results)])
     yield from _section("What was checked", list(study.assurances))
     yield from _section("What a record cannot show", list(LIMITS))
     yield from _provenance(results)
@@ -45,21 +46,21 @@ def blocks(study: Study) -> Iterator[Block]:
 
 def _section(title: str, items: list[str]) -> Iterator[Block]:
     yield Text("h2", title)
-    yield Points(items) if items else Text("paragraph", "None on record.")
+    yield BulletList(items) if items else Text("paragraph", "None on record.")
 
 
-def _claims(results: Results) -> Iterator[Block]:
+def _claims(results: StudyResults) -> Iterator[Block]:
     claims = results.plan.claims
     if claims:
         yield Text("h2", "Claims")
-    findings: list[Finding | None] = [*results.findings] if results.log.verdict else [None] * len(claims)
+    findings: list[ClaimResult | None] = [*results.findings] if results.log.verdict else [None] * len(claims)
     for claim, finding in zip(claims, findings, strict=True):
         own = {key: text(results, f"claims.{claim.id}.{key}") for key in ("text", "reason", "quotation", "commit")}
         source = filter(None, (text(results, f"claims.{claim.id}.{key}") for key in ("citation", "page")))
         facts = {
             "Published": str(claim.value) * (claim.rule == "matches"),
             **(_observed(results, finding) if finding else {}),
-            "Rule": wording.rule(results, claim),
+            "Rule": sentences.rule(results, claim),
             "Why this rule": own["reason"],
             "Source": ", ".join(source),
             "Quotation": own["quotation"],
@@ -72,8 +73,8 @@ def _claims(results: Results) -> Iterator[Block]:
         )
 
 
-def _observed(results: Results, finding: Finding) -> dict[str, str]:
-    facts = {"Evidence": capitalised(wording.evidence(results, finding))}
+def _observed(results: StudyResults, finding: ClaimResult) -> dict[str, str]:
+    facts = {"Evidence": capitalised(sentences.evidence(results, finding))}
     if not (interval := finding.interval):
         return facts
     meaning = {
@@ -81,12 +82,12 @@ def _observed(results: Results, finding: Finding) -> dict[str, str]:
         "precision": "the half-width",
         "beats": "the mean paired difference",
     }
-    parts = f"t {wording.pair(interval.t)} and bootstrap {wording.pair(interval.bootstrap)}"
-    enclosing = f"{wording.span(interval)}, which encloses {parts}"
+    parts = f"t {sentences.pair(interval.t)} and bootstrap {sentences.pair(interval.bootstrap)}"
+    enclosing = f"{sentences.span(interval)}, which encloses {parts}"
     return {"Observed": f"{finding.observed:z.3f}, {meaning[finding.claim.rule]}", **facts, "Interval": enclosing}
 
 
-def _events(results: Results, claim: Claim) -> str:
+def _events(results: StudyResults, claim: SealedClaim) -> str:
     log = results.log
     ends = sorted(log.settled[run]["n"] for run in results.runs_of(claim) if run in log.settled)
     parts = ["The seal is event 1"]
@@ -95,19 +96,19 @@ def _events(results: Results, claim: Claim) -> str:
     return "; ".join(parts) + "."
 
 
-def _deviations(results: Results) -> Iterator[str]:
+def _deviations(results: StudyResults) -> Iterator[str]:
     for one in cautions.deviations(results):
         added = f", added {_signature(results, results.log.events[one['event'] - 1])}" if one["event"] > 1 else ""
         yield f"{'Material' if one['material'] else 'Not material'}{added}: {one['text']}"
 
 
-def _quotations(results: Results) -> Iterator[str]:
+def _quotations(results: StudyResults) -> Iterator[str]:
     for claim in results.plan.claims:
         if claim.source_text:
             yield f"The seal says that the quotation of {claim.id} is in a text with the SHA-256 {claim.source_text}."
 
 
-def _notes(results: Results, kind: str, title: str) -> Iterator[Block]:
+def _notes(results: StudyResults, kind: str, title: str) -> Iterator[Block]:
     if events := _of_kind(results, kind):
         yield Text("h2", title)
     for event in events:
@@ -115,16 +116,16 @@ def _notes(results: Results, kind: str, title: str) -> Iterator[Block]:
         yield Text("quote", text(results, "text", event))
 
 
-def _of_kind(results: Results, kind: str) -> list[Event]:
+def _of_kind(results: StudyResults, kind: str) -> list[Event]:
     return [event for event in results.log.events if event["type"] == "note" and event.get("kind") == kind]
 
 
-def _signature(results: Results, event: Event) -> str:
+def _signature(results: StudyResults, event: Event) -> str:
     author = text(results, "author", event)
     return f"{f'by {author} ' if author else ''}on {_date(event)} (event {event['n']})"
 
 
-def _provenance(results: Results) -> Iterator[Block]:
+def _provenance(results: StudyResults) -> Iterator[Block]:
     plan, pins, analysis = results.plan, results.plan.pins, results.plan.analysis
     limit = f"{plan.limits.minutes:g} minutes" if plan.limits.minutes else "no time cap"
     yield Text("h2", "Provenance and compute")
@@ -148,7 +149,7 @@ def _provenance(results: Results) -> Iterator[Block]:
     yield Panel("fold", list(_settings(results)), "Settings")
 
 
-def _settings(results: Results) -> Iterator[Block]:
+def _settings(results: StudyResults) -> Iterator[Block]:
     """What all cells share, and then what sets each apart."""
     cells = results.plan.ordered
     settings = {name: result_settings(cell.config) for name, cell in cells.items() if cell.config}
@@ -169,7 +170,7 @@ def _commit(git: dict[str, object] | None) -> str:
     return f"{git['commit']}{', with uncommitted changes' if git['dirty'] else ''}" if git else ""
 
 
-def _compute(results: Results) -> str:
+def _compute(results: StudyResults) -> str:
     events = [event for event in results.log.events if event["type"] in ("start", "end")]
     if not events:
         return ""

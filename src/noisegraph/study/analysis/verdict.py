@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from noisegraph import stats
-from noisegraph.study import evidence
-from noisegraph.study.sealed import Claim, Sealed
+from noisegraph.study.plans.sealed import SealedClaim, SealedPlan
+from noisegraph.study.record import evidence
 from noisegraph.study.verifier import Log
 
 # Headline claims hold together or not at all, so the verdict is the first of these that any of them has.
@@ -19,7 +19,7 @@ _COMMAND_STEP = 0.1  # We do not know a command's test nodes, so we assume a tho
 
 
 @dataclass(frozen=True)
-class Finding:
+class ClaimResult:
     """How a claim came out. An incomplete one has no numbers.
 
     Attributes:
@@ -27,15 +27,15 @@ class Finding:
         interval: Of the cell's mean, or of the paired differences.
     """
 
-    claim: Claim
+    claim: SealedClaim
     outcome: str
     observed: float | None = None
     interval: stats.Interval | None = None
 
 
 @dataclass(frozen=True)
-class Results:
-    plan: Sealed
+class StudyResults:
+    plan: SealedPlan
     log: Log
 
     @cached_property
@@ -52,9 +52,9 @@ class Results:
                 scores[name][run] = event["score"]
         return scores
 
-    def answers(self, name: str, run: int) -> evidence.Answers:
+    def test_set(self, name: str, run: int) -> evidence.TestSet:
         """The test nodes and labels of a run that trains."""
-        return self._answers(self.plan.labels[self.plan.cells[name].labels][run])
+        return self._test_sets(self.plan.labels[self.plan.cells[name].labels][run])
 
     def stored(self, name: str, run: int) -> dict[str, Any]:
         """The evidence of a run that trained and has a score."""
@@ -62,11 +62,11 @@ class Results:
 
     def correct(self, name: str, run: int) -> np.ndarray:
         """Whether such a run got each test node right."""
-        return np.array(self.stored(name, run)["predictions"]) == self.answers(name, run).labels
+        return np.array(self.stored(name, run)["predictions"]) == self.test_set(name, run).labels
 
     @cached_property
-    def _answers(self) -> Callable[[str], evidence.Answers]:
-        return lru_cache(64)(lambda digest: evidence.answers(self.log.read(digest)))
+    def _test_sets(self) -> Callable[[str], evidence.TestSet]:
+        return lru_cache(64)(lambda digest: evidence.unpack_test_set(self.log.read(digest)))
 
     def is_complete(self, name: str) -> bool:
         return len(self.scores[name]) == len(self.planned[name])
@@ -88,18 +88,18 @@ class Results:
         """The strictest precision that the plan asks of a cell."""
         return min((c.value for c in self.plan.claims if c.rule == "precision" and c.cell == name), default=None)
 
-    def runs_of(self, claim: Claim) -> list[tuple[str, int]]:
+    def runs_of(self, claim: SealedClaim) -> list[tuple[str, int]]:
         """The runs that a claim requires."""
         names = [claim.cell, claim.over] if claim.over else [claim.cell]
         shared = set.intersection(*(set(self.planned[name]) for name in names))
         return [(name, run) for name in names for run in sorted(shared)]
 
     @cached_property
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[ClaimResult]:
         return [self._finding(claim) for claim in self.plan.claims]
 
     @cached_property
-    def headlines(self) -> list[Finding]:
+    def headlines(self) -> list[ClaimResult]:
         """All findings, if no claim is marked."""
         return [finding for finding in self.findings if finding.claim.headline] or self.findings
 
@@ -123,34 +123,36 @@ class Results:
             (numbers["mean"],) = scores.values()
         return {"n": len(scores), **numbers, "planned": len(self.planned[name]), "role": self.plan.cells[name].role}
 
-    def _finding(self, claim: Claim) -> Finding:
+    def _finding(self, claim: SealedClaim) -> ClaimResult:
         if any(run not in self.scores[name] for name, run in self.runs_of(claim)):
-            return Finding(claim, "incomplete")
+            return ClaimResult(claim, "incomplete")
         if claim.over:
             return self._beats(claim, self.scores[claim.over])
         interval, value = self.intervals[claim.cell], float(claim.value)
         if claim.rule == "precision":
-            return Finding(claim, "met" if interval.half_width <= value else "missed", interval.half_width, interval)
+            return ClaimResult(
+                claim, "met" if interval.half_width <= value else "missed", interval.half_width, interval
+            )
         gate, (low, high) = self.gate(claim.cell), map(float, rounding_interval(claim.value))
         if gate is not None and interval.half_width > float(gate):
             outcome = "inconclusive"
         else:
             outcome = "compatible" if interval.low <= high and low <= interval.high else "disjoint"
-        return Finding(claim, outcome, min(max(value, interval.low), interval.high), interval)
+        return ClaimResult(claim, outcome, min(max(value, interval.low), interval.high), interval)
 
-    def _beats(self, claim: Claim, other: Mapping[int, float]) -> Finding:
+    def _beats(self, claim: SealedClaim, other: Mapping[int, float]) -> ClaimResult:
         differences = stats.paired_differences(self.scores[claim.cell], other)
         step, margin = self._step(claim.cell), float(claim.value)
         interval = stats.interval(differences, step=step, paired=step > 0, **self._options(self.beats_level))
         outcome = "supported" if interval.low > margin else "refuted" if interval.high < margin else "inconclusive"
-        return Finding(claim, outcome, interval.mean, interval)
+        return ClaimResult(claim, outcome, interval.mean, interval)
 
     def _step(self, name: str) -> float:
         """One test node's share of a score, by which equal scores may yet differ. Format 1 was sealed without it."""
         if self.log.format == 1:
             return 0.0
         cell = self.plan.cells[name]
-        return _COMMAND_STEP if cell.command else 100 / len(self.answers(name, cell.runs[0]).nodes)
+        return _COMMAND_STEP if cell.command else 100 / len(self.test_set(name, cell.runs[0]).nodes)
 
     def _options(self, level: float) -> dict[str, Any]:
         return {"level": level, "resamples": self.plan.analysis.resamples, "seed": self.plan.analysis.seed}

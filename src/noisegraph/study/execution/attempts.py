@@ -8,14 +8,14 @@ from typing import Any, Literal, NamedTuple
 
 from noisegraph.results.records import Failure
 from noisegraph.runs.run import Job
-from noisegraph.study import evidence
-from noisegraph.study.privacy import masked
-from noisegraph.study.setting import Setting
+from noisegraph.study.execution.preparing import PreparedPlan
+from noisegraph.study.record import evidence
+from noisegraph.study.record.privacy import masked
 from noisegraph.study.verifier import Log
 from noisegraph.sweep.executors import Executor, Outcome
 
 
-class Start(NamedTuple):
+class RunStart(NamedTuple):
     """A run to begin now, and to end at `deadline` (in seconds since the epoch) at the latest."""
 
     cell: str
@@ -33,7 +33,7 @@ class Attempt:
         texts: What may be redacted, such as the reason for a failure.
     """
 
-    start: Start
+    start: RunStart
     status: Literal["scored", "failed", "capped", "interrupted", "stopped"]
     facts: Mapping[str, Any] = field(default_factory=dict)
     files: Mapping[str, bytes] = field(default_factory=dict)
@@ -45,32 +45,34 @@ class Attempt:
         return replace(self, status="stopped", facts=facts, texts={**self.texts, "reason": reason})
 
 
-def train(setting: Setting, log: Log, starts: Iterable[Start], executor: Executor) -> Generator[Attempt, None, None]:
+def train(
+    prepared: PreparedPlan, log: Log, starts: Iterable[RunStart], executor: Executor
+) -> Generator[Attempt, None, None]:
     """Hand runs to an executor as it asks for them, and yield each as it ends."""
-    begun: dict[Job, Start] = {}
+    begun: dict[Job, RunStart] = {}
 
     def jobs() -> Iterator[Job]:
         for start in starts:
-            spec = setting.specs[start.cell]
+            spec = prepared.specs[start.cell]
             if (left := max(start.deadline - time.time(), 1e-3)) < (spec.options.timeout or math.inf):
                 spec = replace(spec, options=spec.options.model_copy(update={"timeout": left}))
-            job = Job(spec, start.run, setting.generators[start.cell])
+            job = Job(spec, start.run, prepared.generators[start.cell])
             begun[job] = start
             yield job
 
     for job, outcome in executor.map(jobs()):
-        yield _attempt(setting, log, begun.pop(job), outcome)
+        yield _attempt(prepared, log, begun.pop(job), outcome)
 
 
-def _attempt(setting: Setting, log: Log, start: Start, outcome: Outcome) -> Attempt:
+def _attempt(prepared: PreparedPlan, log: Log, start: RunStart, outcome: Outcome) -> Attempt:
     if isinstance(outcome, Failure):
-        texts = {"reason": masked(outcome.reason, setting.base), "traceback": masked(outcome.traceback, setting.base)}
+        texts = {"reason": masked(outcome.reason, prepared.base), "traceback": masked(outcome.traceback, prepared.base)}
         if outcome.interrupted:
             return Attempt(start, "interrupted", texts=texts)
         capped = outcome.timed_out and time.time() >= start.deadline
         return Attempt(start, "capped") if capped else Attempt(start, "failed", texts=texts)
-    cell = setting.plan.cells[start.cell]
-    test = evidence.answers(log.read(setting.plan.labels[cell.labels][start.run]))
+    cell = prepared.plan.cells[start.cell]
+    test = evidence.unpack_test_set(log.read(prepared.plan.labels[cell.labels][start.run]))
     run = evidence.of_run(outcome, test.nodes, cell.metric)
     if not math.isfinite(score := evidence.score(run, test, cell.metric)):
         return Attempt(start, "failed", texts={"reason": f"Its {cell.metric} is undefined on these test labels."})

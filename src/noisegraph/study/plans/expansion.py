@@ -15,8 +15,8 @@ from noisegraph.core.errors import InputError, suggest
 from noisegraph.core.files import user_path
 from noisegraph.reports.groups import BASELINE, draw_settings, spell, varying
 from noisegraph.results.records import FILE_SETTINGS, flatten, result_settings
-from noisegraph.study import sealed
-from noisegraph.study.plan import MAX_RUNS, Arm, Beats, Claim, Matches, Precision, Source, Written
+from noisegraph.study.plans import sealed
+from noisegraph.study.plans.written import MAX_RUNS, Arm, Beats, Claim, ClaimSource, LoadedPlan, Matches, Precision
 from noisegraph.study.verifier import sha256
 from noisegraph.sweep import distinct
 
@@ -24,14 +24,14 @@ _NAMING_FIRST = ("dataset.name", "noise.type", "noise.rate", "model.name", "trai
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
+class PlannedCell:
     """A cell before its data is pinned. A command has no spec."""
 
     name: str
     arm: Arm
     spec: Spec | None
     runs: list[int]
-    only: sealed.Only | None
+    only: sealed.RunFilter | None
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -49,8 +49,8 @@ class _MistakeError(Exception):
     """Its arguments are a `Problem`."""
 
 
-def expand(written: Written) -> tuple[list[Draft], list[sealed.Claim]]:
-    drafts: list[Draft] = []
+def expand(written: LoadedPlan) -> tuple[list[PlannedCell], list[sealed.SealedClaim]]:
+    drafts: list[PlannedCell] = []
     claims, problems = [], list[Problem]()
     for index, specs in enumerate(_specs(written)):
         try:
@@ -69,14 +69,14 @@ def expand(written: Written) -> tuple[list[Draft], list[sealed.Claim]]:
     return drafts, claims
 
 
-def _absent_baseline(analysis: sealed.Analysis, drafts: Sequence[Draft]) -> Iterator[Problem]:
+def _absent_baseline(analysis: sealed.AnalysisSettings, drafts: Sequence[PlannedCell]) -> Iterator[Problem]:
     methods = dict.fromkeys(d.spec.training.method for d in drafts if d.spec and d.arm.role == "scored")
     if (name := analysis.baseline) not in (BASELINE, *methods):
         hint = suggest(name, methods) if methods else "Leave it out."
         yield ("analysis", "baseline"), f"analysis.baseline is '{name}', but no scored arm trains that method. {hint}"
 
 
-def _specs(written: Written) -> list[list[Spec]]:
+def _specs(written: LoadedPlan) -> list[list[Spec]]:
     """Each arm's cells. A mistake in the experiment is reported once, however many arms share it."""
     specs, mistakes = [], list[str]()
     for index, arm in enumerate(written.plan.arms):
@@ -89,7 +89,7 @@ def _specs(written: Written) -> list[list[Spec]]:
     return specs
 
 
-def _config(written: Written, index: int) -> Document:
+def _config(written: LoadedPlan, index: int) -> Document:
     """The experiment with an arm's overrides, and with each key's line in the plan."""
     plan, experiment = written.document, written.document.content.get("experiment") or {}
     if isinstance(experiment, Mapping):
@@ -119,7 +119,7 @@ def _dotted_overrides(overrides: Mapping[str, Any]) -> Iterator[tuple[str, Any]]
             yield str(key), value
 
 
-def _drafts(arm: Arm, path: KeyPath, specs: Sequence[Spec], earlier: Sequence[Draft]) -> list[Draft]:
+def _drafts(arm: Arm, path: KeyPath, specs: Sequence[Spec], earlier: Sequence[PlannedCell]) -> list[PlannedCell]:
     runs, only = arm.runs, None
     if rule := arm.runs_of:
         source = _select(rule.arm, (*path, "runs_of", "arm"), earlier)
@@ -127,11 +127,11 @@ def _drafts(arm: Arm, path: KeyPath, specs: Sequence[Spec], earlier: Sequence[Dr
             raise _MistakeError((*path, "runs_of"), f"runs_of needs an arm with fixed runs, unlike '{source.name}'.")
         for key in ("below", "above"):
             _require_percentage(getattr(rule, key), source, (*path, "runs_of", key))
-        runs, only = source.runs, sealed.Only(of=source.name, below=rule.below, above=rule.above)
+        runs, only = source.runs, sealed.RunFilter(of=source.name, below=rule.below, above=rule.above)
     if not specs:
-        return [Draft(arm.name, arm, None, runs or [], only)]
+        return [PlannedCell(arm.name, arm, None, runs or [], only)]
     return [
-        Draft(arm.name + label, arm, spec, runs or list(range(1, spec.options.num_runs + 1)), only)
+        PlannedCell(arm.name + label, arm, spec, runs or list(range(1, spec.options.num_runs + 1)), only)
         for spec, label in zip(specs, _labels(specs), strict=True)
     ]
 
@@ -158,7 +158,7 @@ def _labels(specs: Sequence[Spec]) -> list[str]:
     return [f"[{', '.join(label)}]" if label else "" for label in labels]
 
 
-def _select(selection: Mapping[str, str], path: KeyPath, drafts: Sequence[Draft]) -> Draft:
+def _select(selection: Mapping[str, str], path: KeyPath, drafts: Sequence[PlannedCell]) -> PlannedCell:
     name, wanted = selection["name"], {key: value for key, value in selection.items() if key != "name"}
     cells = [draft for draft in drafts if draft.arm.name == name]
     if not cells:
@@ -183,7 +183,7 @@ def _is(settings: Mapping[str, Any], key: str, text: str) -> bool:
         return key in settings and text.lower() == spell(settings[key]).lower()
 
 
-def _claim(claim: Claim, path: KeyPath, drafts: Sequence[Draft], base: Path) -> sealed.Claim:
+def _claim(claim: Claim, path: KeyPath, drafts: Sequence[PlannedCell], base: Path) -> sealed.SealedClaim:
     ((name, rule),) = claim.rules.items()
     place = (*path, name)
     cell = _select(rule.arm, (*place, "arm"), drafts)
@@ -192,7 +192,7 @@ def _claim(claim: Claim, path: KeyPath, drafts: Sequence[Draft], base: Path) -> 
         raise _MistakeError(place, f"The claim '{claim.id}' {fault}")
     if isinstance(rule, Matches):
         _require_percentage(rule.value, cell, (*place, "value"))
-    return sealed.Claim(
+    return sealed.SealedClaim(
         id=claim.id,
         headline=claim.headline,
         rule=name,
@@ -203,7 +203,7 @@ def _claim(claim: Claim, path: KeyPath, drafts: Sequence[Draft], base: Path) -> 
     )
 
 
-def _require_percentage(score: Decimal | float | None, cell: Draft, path: KeyPath) -> None:
+def _require_percentage(score: Decimal | float | None, cell: PlannedCell, path: KeyPath) -> None:
     """Results folders hold fractions, and one copied into a plan would decide a verdict that cannot be undone."""
     if cell.spec and score is not None and (0 < score < 1 or not 0 <= score <= 100):
         raise _MistakeError(path, f"{dotted(path)} is {score}, but scores here are percentages, such as 70.3.")
@@ -213,7 +213,7 @@ def _threshold(rule: Matches | Precision | Beats) -> Decimal:
     return rule.value if isinstance(rule, Matches) else rule.gate if isinstance(rule, Precision) else rule.margin
 
 
-def _faults(cell: Draft, over: Draft | None) -> Iterator[str]:
+def _faults(cell: PlannedCell, over: PlannedCell | None) -> Iterator[str]:
     other = over or cell
     for one in (cell, other):
         if one.arm.role == "diagnostic":
@@ -226,7 +226,7 @@ def _faults(cell: Draft, over: Draft | None) -> Iterator[str]:
         yield f"pairs runs that differ in {', '.join(keys)}. Paired arms need the same data, split, noise and seeds."
 
 
-def _find_quotation(source: Source, path: KeyPath, base: Path) -> str | None:
+def _find_quotation(source: ClaimSource, path: KeyPath, base: Path) -> str | None:
     """The digest of the source's text, once the quotation is found in it."""
     if not source.file:
         return None

@@ -10,23 +10,23 @@ from noisegraph.reports import cells
 from noisegraph.reports.analysis import Analysis
 from noisegraph.reports.groups import make_groups
 from noisegraph.results.store import StoredRun
-from noisegraph.study.verdict import Results
+from noisegraph.study.analysis.verdict import StudyResults
 
 
-def boarded(results: Results) -> list[str]:
+def boarded(results: StudyResults) -> list[str]:
     """The scored cells that train, if some of them come from a sweep or differ in method."""
     trained = {name: cell for name, cell in results.plan.ordered.items() if cell.config and cell.role == "scored"}
     methods = {cell.config["training"]["method"] for cell in trained.values() if cell.config}
     return list(trained) if len(methods) > 1 or any(name != cell.arm for name, cell in trained.items()) else []
 
 
-def analyses(results: Results) -> list[Analysis]:
+def analyses(results: StudyResults) -> list[Analysis]:
     """One for each metric, since two-class data has its own."""
     by_metric = cells.grouped(boarded(results), lambda name: results.plan.cells[name].metric)
     return [_analysis(results, names, metric) for metric, names in by_metric.items()]
 
 
-def _analysis(results: Results, names: list[str], metric: str) -> Analysis:
+def _analysis(results: StudyResults, names: list[str], metric: str) -> Analysis:
     """Rows are named by their method alone wherever that is clear, since the page lists each one's settings."""
     baseline = results.plan.analysis.baseline
     groups = make_groups([cell for name in names for cell in _cells(results, name)], baseline, metric)
@@ -35,7 +35,7 @@ def _analysis(results: Results, names: list[str], metric: str) -> Analysis:
     return Analysis(renamed, baseline)
 
 
-def _cells(results: Results, name: str) -> list[cells.Cell]:
+def _cells(results: StudyResults, name: str) -> list[cells.Cell]:
     cell, scores = results.plan.cells[name], results.scores[name]
     folder = Path(cell.arm, "runs")  # Arms with equal settings are told apart by the parent's name.
     header = {"config": cell.config, "generator": {"data": results.plan.pins["data"][cell.data]}}
@@ -51,7 +51,7 @@ def _cells(results: Results, name: str) -> list[cells.Cell]:
     ]
 
 
-def _outcome(results: Results, name: str, run: int) -> dict[str, Any]:
+def _outcome(results: StudyResults, name: str, run: int) -> dict[str, Any]:
     """A scored run, in the form of an ordinary run's log."""
     cell, correct = results.plan.cells[name], results.correct(name, run)
     outcome = {

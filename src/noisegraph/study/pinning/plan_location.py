@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Origin:
+class PlanLocation:
     """What only the author's machine knows about a record.
 
     Attributes:
@@ -50,8 +50,8 @@ def remember(record: Log, base: Path, file: Path | None) -> None:
         log.warning("Could not note the plan's folder (%s), so `study run` may need --base and --allow-code.", error)
 
 
-def recall(record: Log) -> Origin | None:
-    return Origin(**json.loads(_note(record).read_bytes())) if _note(record).is_file() else None
+def recall(record: Log) -> PlanLocation | None:
+    return PlanLocation(**json.loads(_note(record).read_bytes())) if _note(record).is_file() else None
 
 
 def _parts(file: Path | None) -> dict[str, str]:

@@ -13,10 +13,11 @@ from pydantic import ValidationError
 from noisegraph.core.errors import InputError
 from noisegraph.core.files import PathLike, user_path
 from noisegraph.results.records import flatten
-from noisegraph.study import evidence, verifier
-from noisegraph.study.ledger import Event, existing
-from noisegraph.study.sealed import Sealed
-from noisegraph.study.verdict import Results
+from noisegraph.study import verifier
+from noisegraph.study.analysis.verdict import StudyResults
+from noisegraph.study.plans.sealed import SealedPlan
+from noisegraph.study.record import evidence
+from noisegraph.study.record.writing import Event, existing
 from noisegraph.study.verifier import LOG, MALFORMED, VERDICT, BrokenRecordError, Log, require
 
 
@@ -29,7 +30,7 @@ class Study:
         assurances: What was checked, in sentences.
     """
 
-    results: Results
+    results: StudyResults
     verdict: dict[str, Any] | None
     assurances: Sequence[str]
 
@@ -45,15 +46,15 @@ class Study:
     @cached_property
     def cautions(self) -> list[str]:
         """What must be read with the verdict, such as a material deviation, in sentences."""
-        from noisegraph.study import cautions
+        from noisegraph.study.analysis import cautions
 
-        return cautions.sentences(self.results)
+        return cautions.of_study(self.results)
 
     def __repr__(self) -> str:
-        from noisegraph.study import wording
+        from noisegraph.study.analysis import sentences
 
         claims = [f"  {one.claim.id}: {one.outcome}" for one in self.results.findings if self.verdict]
-        return "\n".join([wording.verdict(self.results), *claims, *self.cautions, f"Head: {self.head}"])
+        return "\n".join([sentences.verdict(self.results), *claims, *self.cautions, f"Head: {self.head}"])
 
 
 def verify(
@@ -80,7 +81,7 @@ def verify(
     if head is not None and not verifier.DIGEST.fullmatch(head.lower()):
         raise InputError(f"The head '{head}' is not a whole hash. Give all of its 64 hexadecimal digits.")
     log, assurances = verifier.verify(existing(record), head)
-    results, verdict = Results(sealed_plan(log), log), None
+    results, verdict = StudyResults(sealed_plan(log), log), None
     if scores := _check_scores(results):
         assurances.append(f"All {scores:,} scores follow from the predictions, test labels or output in this record.")
     if log.verdict:
@@ -88,15 +89,15 @@ def verify(
         _check_verdict(verdict, results)
         assurances.append(f"Every interval and outcome follows from the scores: the verdict is {verdict['verdict']}.")
     if replay:
-        from noisegraph.study.replay import replay_runs
+        from noisegraph.study.execution.replay import replay_runs
 
         assurances.append(replay_runs(results, replay, user_path(base) if base else None, allow_code))
     return Study(results, verdict, assurances)
 
 
-def sealed_plan(log: Log) -> Sealed:
+def sealed_plan(log: Log) -> SealedPlan:
     try:
-        return Sealed.model_validate(log.plan)
+        return SealedPlan.model_validate(log.plan)
     except ValidationError as error:
         first = error.errors()[0]
         raise BrokenRecordError(f"{LOG}, event 1: its plan is malformed at {first['loc']}: {first['msg']}") from None
@@ -108,14 +109,14 @@ def agree(one: Any, other: Any) -> bool:
     return math.isclose(one, other, rel_tol=0, abs_tol=1e-9) if numbers else one == other
 
 
-def _check_scores(results: Results) -> int:
+def _check_scores(results: StudyResults) -> int:
     log, plan = results.log, results.plan
 
     def derived(end: Event) -> float | None:
         cell = plan.cells[end["cell"]]
         if not cell.command:
             run = evidence.unpack(log.read(end["files"]["run"]))
-            return evidence.score(run, results.answers(end["cell"], end["run"]), cell.metric)
+            return evidence.score(run, results.test_set(end["cell"], end["run"]), cell.metric)
         try:
             return evidence.command_score(cell.command, end["exit_code"], log.read(end["files"]["output"]).decode())
         except evidence.InvalidRunError:
@@ -136,7 +137,7 @@ def _check_scores(results: Results) -> int:
     return sum("score" in end for end in ends)
 
 
-def _check_verdict(stored: dict[str, Any], results: Results) -> None:
+def _check_verdict(stored: dict[str, Any], results: StudyResults) -> None:
     try:
         logged, derived = (
             flatten(one | {"claims": {str(index): claim for index, claim in enumerate(one["claims"])}})

@@ -10,44 +10,45 @@ import numpy as np
 
 from noisegraph.core.errors import InputError
 from noisegraph.runs.run import Job
-from noisegraph.study import evidence, origin, pins
-from noisegraph.study.attempts import Attempt, Start, train
-from noisegraph.study.checking import agree
-from noisegraph.study.commands import run_commands
-from noisegraph.study.setting import Setting, answers_of, prepare
-from noisegraph.study.verdict import Results
+from noisegraph.study.analysis.verdict import StudyResults
+from noisegraph.study.execution.attempts import Attempt, RunStart, train
+from noisegraph.study.execution.commands import run_commands
+from noisegraph.study.execution.preparing import PreparedPlan, prepare, test_set_of
+from noisegraph.study.pinning import pins, plan_location
+from noisegraph.study.record import evidence
 from noisegraph.study.verifier import LOG, BrokenRecordError, require
+from noisegraph.study.verifying import agree
 from noisegraph.sweep.executors import make_executor
 from noisegraph.sweep.executors.jobs import dataset_of
 
 log = logging.getLogger(__name__)
 
 
-def replay_runs(results: Results, count: int, base: Path | None, allow_code: bool) -> str:
+def replay_runs(results: StudyResults, count: int, base: Path | None, allow_code: bool) -> str:
     """A sentence on what agreed. The runs are picked at random, so no author knows which will be."""
     plan, record = results.plan, results.log
-    scored = [Start(name, run) for name, scores in results.scores.items() for run in scores]
+    scored = [RunStart(name, run) for name, scores in results.scores.items() for run in scores]
     if not scored:
         raise InputError("The record has no finished run to replay.")
-    home = origin.recall(record)
+    home = plan_location.recall(record)
     # Every cell is prepared, so that whether the replay is refused does not depend on the draw.
-    setting = prepare(plan, {start.cell for start in scored}, base or (Path(home.base) if home else None), allow_code)
+    prepared = prepare(plan, {start.cell for start in scored}, base or (Path(home.base) if home else None), allow_code)
     changes = pins.changed_environment(plan)
     if record.format == 1 and plan.pins["plugins"]:
         changes.append("A record of format 1 cannot tell whether all that its plug-ins use is unchanged.")
     if changes:
         log.warning("A replay can differ honestly, as this is not what was sealed.\n%s", "\n".join(changes))
 
-    revised = {name: parts for name in setting.specs if (parts := _revised_parts(setting, name))}
+    revised = {name: parts for name in prepared.specs if (parts := _revised_parts(prepared, name))}
     comparable = [start for start in scored if start.cell not in revised]
     pool = comparable or scored  # A new revision need not change every run.
     chosen = sorted(random.SystemRandom().sample(pool, min(count, len(pool))))
-    trained = [start for start in chosen if start.cell in setting.specs]
+    trained = [start for start in chosen if start.cell in prepared.specs]
     for start in trained:
-        _check_labels(results, setting, start)
-    commands = [start for start in chosen if start.cell not in setting.specs]
+        _check_labels(results, prepared, start)
+    commands = [start for start in chosen if start.cell not in prepared.specs]
     with make_executor(threads=plan.threads) as executor:
-        for attempt in chain(train(setting, record, trained, executor), run_commands(setting, commands, 1)):
+        for attempt in chain(train(prepared, record, trained, executor), run_commands(prepared, commands, 1)):
             end = record.settled[attempt.start.cell, attempt.start.run]
             stored = record.read(end["files"]["run"]) if "run" in end["files"] else None
             if difference := _difference(attempt, end["score"], stored):
@@ -61,10 +62,10 @@ def replay_runs(results: Results, count: int, base: Path | None, allow_code: boo
     return agreed
 
 
-def _revised_parts(setting: Setting, name: str) -> list[str]:
+def _revised_parts(prepared: PreparedPlan, name: str) -> list[str]:
     """The parts of noisegraph that a cell uses, and whose results have changed since the seal."""
-    then = setting.plan.cells[name].revisions
-    return [part for part, revision in setting.generators[name]["revisions"].items() if then.get(part, 1) != revision]
+    then = prepared.plan.cells[name].revisions
+    return [part for part, revision in prepared.generators[name]["revisions"].items() if then.get(part, 1) != revision]
 
 
 def _why_revised(parts: Iterable[str]) -> str:
@@ -74,12 +75,12 @@ def _why_revised(parts: Iterable[str]) -> str:
     )
 
 
-def _check_labels(results: Results, setting: Setting, start: Start) -> None:
+def _check_labels(results: StudyResults, prepared: PreparedPlan, start: RunStart) -> None:
     """True predictions would give a false score with false labels."""
     name, run, _ = start
-    spec = setting.specs[name]
-    true = answers_of(dataset_of(Job(spec, run, setting.generators[name])), spec, run)
-    stored = results.answers(name, run)
+    spec = prepared.specs[name]
+    true = test_set_of(dataset_of(Job(spec, run, prepared.generators[name])), spec, run)
+    stored = results.test_set(name, run)
     same = np.array_equal(true.nodes, stored.nodes) and np.array_equal(true.labels, stored.labels)
     require(same, f"{LOG}, event 1: the test nodes and labels of run {run} of {name} are not those of its data")
 

@@ -20,7 +20,7 @@ class Text:
 
 
 @dataclass(frozen=True)
-class Points:
+class BulletList:
     items: Sequence[str]
 
 
@@ -32,7 +32,7 @@ class Facts:
 
 
 @dataclass(frozen=True)
-class Drawing:
+class CaptionedFigure:
     figure: Figure
     caption: str
 
@@ -47,7 +47,7 @@ class Panel:
     badge: str = ""
 
 
-Block = Text | Points | Facts | Table | Drawing | Panel
+Block = Text | BulletList | Facts | Table | CaptionedFigure | Panel
 
 
 def html(title: str, blocks: Sequence[Block]) -> str:
@@ -68,7 +68,7 @@ def _markdown(block: Block) -> str:
         case Text(kind, text):
             forms = {"h1": "# {}", "h2": "## {}", "h3": "### {}", "verdict": "**{}**", "caution": "> {}"}
             return forms.get(kind, "{}").format(escape.markdown(text))
-        case Points(items):
+        case BulletList(items):
             return "\n".join(f"- {escape.markdown(item)}" for item in items)
         case Facts(values):
             return "\n".join(f"- **{escape.markdown(k)}:** {escape.markdown(v)}" for k, v in values.items() if v)

@@ -12,13 +12,13 @@ Role = Literal["scored", "diagnostic"]
 Metric = Literal["accuracy", "f1", "precision", "recall", "roc_auc", "average_precision"]
 
 
-class Part(BaseParams):
+class PlanBlock(BaseParams):
     """A block of a plan."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
 
-class Analysis(Part):
+class AnalysisSettings(PlanBlock):
     level: float = Field(
         stats.LEVEL, ge=0.5, lt=1, examples=[0.95], description="The confidence level of every interval."
     )
@@ -28,7 +28,7 @@ class Analysis(Part):
     baseline: Name = Field("standard", description="The method that a leaderboard compares the others with.")
 
 
-class Limits(Part):
+class Limits(PlanBlock):
     minutes: float | None = Field(None, gt=0, examples=[30], description="Wall time from the first run's start.")
     retries: int = Field(2, ge=0, description="Further attempts at a run that was cut off from outside.")
 
@@ -43,7 +43,7 @@ Listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) 
 """A single item needs no brackets."""
 
 
-class Command(Part):
+class Command(PlanBlock):
     """Outside code that prints its own score."""
 
     args: Annotated[list[Word], Listed] = Field(
@@ -60,7 +60,7 @@ class Command(Part):
     parallel: bool = Field(False, description="Several runs may share the folder at once.")
 
 
-class Only(Part):
+class RunFilter(PlanBlock):
     """The run ids on which another cell scored below or above a value."""
 
     of: str
@@ -68,7 +68,7 @@ class Only(Part):
     above: float | None
 
 
-class Cell(Part):
+class SealedCell(PlanBlock):
     """An arm, or one combination of its sweeps. It has either a config or a command.
 
     Attributes:
@@ -83,7 +83,7 @@ class Cell(Part):
     role: Role
     order: int
     runs: list[int]
-    only: Only | None = None
+    only: RunFilter | None = None
     metric: str
     config: dict[str, Any] | None = None
     data: str = ""
@@ -93,7 +93,7 @@ class Cell(Part):
     command: Command | None = None
 
 
-class Claim(Part):
+class SealedClaim(PlanBlock):
     """A rule about a cell.
 
     Attributes:
@@ -111,7 +111,7 @@ class Claim(Part):
     source_text: str | None = None
 
 
-class Sealed(Part):
+class SealedPlan(PlanBlock):
     """What the plan hash covers.
 
     Attributes:
@@ -123,9 +123,9 @@ class Sealed(Part):
         git: The commit and dirty flag of noisegraph's source, if it is a checkout.
     """
 
-    cells: dict[str, Cell]
-    claims: list[Claim]
-    analysis: Analysis
+    cells: dict[str, SealedCell]
+    claims: list[SealedClaim]
+    analysis: AnalysisSettings
     limits: Limits
     threads: int
     follows: list[str]
@@ -137,6 +137,6 @@ class Sealed(Part):
     git: dict[str, Any] | None
 
     @property
-    def ordered(self) -> dict[str, Cell]:
+    def ordered(self) -> dict[str, SealedCell]:
         """The cells as the plan lists them. Canonical JSON sorts them by name."""
         return dict(sorted(self.cells.items(), key=lambda item: item[1].order))

@@ -12,7 +12,7 @@ REQUESTS = [one for one in signal.Signals if one.name in ("SIGINT", "SIGTERM", "
 
 
 @dataclass
-class Stop:
+class StopRequest:
     """Raises KeyboardInterrupt for each of these signals.
 
     Attributes:
@@ -45,9 +45,9 @@ class Stop:
 
 
 @contextmanager
-def stoppable() -> Iterator[Stop]:
+def stoppable() -> Iterator[StopRequest]:
     """Once the block has wound up, the signal does what it would have done without it."""
-    stop = Stop()
+    stop = StopRequest()
     taken = [one for one in REQUESTS if _would_stop(one) and threading.current_thread() is threading.main_thread()]
     handlers = {one: signal.signal(one, stop.handle) for one in taken}
     try:

@@ -9,9 +9,9 @@ from noisegraph.reports import figures, findings, tables
 from noisegraph.reports.analysis import Analysis
 from noisegraph.reports.shell import Figure, slug
 from noisegraph.reports.tables import UNDEFINED, Row, Table, capitalised, counted, fixed, full_name
-from noisegraph.study import leaderboard, wording
-from noisegraph.study.blocks import Block, Drawing, Panel, Points, Text
-from noisegraph.study.verdict import Results
+from noisegraph.study.analysis import leaderboard, sentences
+from noisegraph.study.analysis.verdict import StudyResults
+from noisegraph.study.page.blocks import Block, BulletList, CaptionedFigure, Panel, Text
 
 _ROWS_UNFOLDED = 15
 _HISTOGRAM_FROM = 5
@@ -19,7 +19,7 @@ _MOST_BINS = 150
 _FAR_OUT = 3  # Tukey's outer fence lies this many interquartile ranges beyond a quartile.
 
 
-def runs(results: Results) -> Iterator[Block]:
+def runs(results: StudyResults) -> Iterator[Block]:
     """The arms that stand alone, and those cells of a leaderboard that a claim is about."""
     claimed = {name for claim in results.plan.claims for name in (claim.cell, claim.over)}
     on_board = set(leaderboard.boarded(results)) - claimed
@@ -34,14 +34,14 @@ def runs(results: Results) -> Iterator[Block]:
         yield from _low_runs(results, name)
 
 
-def leaderboards(results: Results) -> Iterator[Block]:
+def leaderboards(results: StudyResults) -> Iterator[Block]:
     for analysis in leaderboard.analyses(results):
         yield Text("h2", f"Leaderboard by {full_name(analysis.groups[0].metric)}")
         yield Text("caption", "These comparisons describe the sealed runs. They are not claims, and decide no verdict.")
         yield from _board(analysis)
 
 
-def diagnostics(results: Results) -> Iterator[Block]:
+def diagnostics(results: StudyResults) -> Iterator[Block]:
     cells = {name: cell for name, cell in results.plan.ordered.items() if cell.role == "diagnostic"}
     if cells:
         yield Text("h2", "Diagnostics")
@@ -65,29 +65,29 @@ def diagnostics(results: Results) -> Iterator[Block]:
         yield from _folded(Table(name, header, rows))
 
 
-def epochs(results: Results, name: str, run: int) -> int | None:
+def epochs(results: StudyResults, name: str, run: int) -> int | None:
     trained = results.plan.cells[name].config and run in results.scores[name]
     return results.stored(name, run)["stopped_at_epoch"] + 1 if trained else None
 
 
-def _arm_table(results: Results, names: Sequence[str]) -> Table:
+def _arm_table(results: StudyResults, names: Sequence[str]) -> Table:
     rows = []
     for name in names:
         summary, interval = results.summary(name), results.intervals.get(name)
         count = f"{summary['n']:,}" + ("" if results.is_complete(name) else f" of {summary['planned']:,}")
         numbers = [fixed(summary[key], ".3f") for key in ("mean", "sd")]
-        numbers += [wording.span(interval) if interval else UNDEFINED, fixed(summary["half_width"], ".3f")]
-        rows.append(Row(name, [*numbers, count, wording.spans(results.planned[name]), _metric(results, name)]))
-    interval_name = f"{wording.level(results.plan.analysis.level)} interval"
+        numbers += [sentences.span(interval) if interval else UNDEFINED, fixed(summary["half_width"], ".3f")]
+        rows.append(Row(name, [*numbers, count, sentences.spans(results.planned[name]), _metric(results, name)]))
+    interval_name = f"{sentences.level(results.plan.analysis.level)} interval"
     return Table("", ["Arm", "Mean", "Deviation", interval_name, "Half-width", "Scored", "Run ids", "Metric"], rows)
 
 
-def _metric(results: Results, name: str) -> str:
+def _metric(results: StudyResults, name: str) -> str:
     cell = results.plan.cells[name]
     return cell.metric if cell.command else full_name(cell.metric)
 
 
-def _histogram(results: Results, name: str) -> Drawing:
+def _histogram(results: StudyResults, name: str) -> CaptionedFigure:
     values, interval = np.array(list(results.scores[name].values())), results.intervals[name]
     # Scores come in steps of one test node. A bin holds a whole number of those, or the bars would form a comb.
     step = max(float(np.diff(np.unique(values.round(6))).min(initial=1)), 1e-3)
@@ -105,7 +105,7 @@ def _histogram(results: Results, name: str) -> Drawing:
     spec = _histogram_spec(title, interval.mean, published, int(counts.max()))
     caption = f"{name}: {counted(len(values), 'run')}. The solid line is the mean"
     caption += ", and the dashed line the published value." if published else "."
-    return Drawing(Figure(slug(f"{name} runs"), spec, rows), caption)
+    return CaptionedFigure(Figure(slug(f"{name} runs"), spec, rows), caption)
 
 
 def _histogram_spec(title: str, mean: float, published: Sequence[float], most: int) -> dict[str, Any]:
@@ -132,7 +132,7 @@ def _histogram_spec(title: str, mean: float, published: Sequence[float], most: i
     return {"width": 420, "height": 200, "layer": [bars, line(mean, color="var(--ink)"), *marks]}
 
 
-def _low_runs(results: Results, name: str) -> Iterator[Block]:
+def _low_runs(results: StudyResults, name: str) -> Iterator[Block]:
     scores = results.scores[name]
     first, third = np.quantile(list(scores.values()), [0.25, 0.75])
     fence = round(first - _FAR_OUT * (third - first), 2)
@@ -150,7 +150,7 @@ def _low_runs(results: Results, name: str) -> Iterator[Block]:
     yield from _folded(Table(name, ["Run", "Score", "Epochs", "Event"], rows))
 
 
-def _brief(results: Results, name: str, run: int) -> list[str]:
+def _brief(results: StudyResults, name: str, run: int) -> list[str]:
     return [fixed(results.scores[name].get(run), ".2f"), fixed(epochs(results, name, run), "d")]
 
 
@@ -167,7 +167,7 @@ def _folded(table: Table) -> Iterator[Block]:
 
 def _board(analysis: Analysis) -> Iterator[Block]:
     if overall := tables.standings(analysis):
-        yield Points([sentence.striptags() for sentence in findings.across_groups(analysis)])
+        yield BulletList([sentence.striptags() for sentence in findings.across_groups(analysis)])
         yield overall
         yield Text("caption", tables.STANDINGS_KEY)
     captions = {
@@ -177,12 +177,12 @@ def _board(analysis: Analysis) -> Iterator[Block]:
     for group in analysis.groups:
         drawings = figures.of_methods(analysis, group) if len(group.ranked) > 1 else {}
         shown = [
-            Drawing(Figure(slug(f"{group.title} {kind}"), *drawings[kind]), caption)
+            CaptionedFigure(Figure(slug(f"{group.title} {kind}"), *drawings[kind]), caption)
             for kind, caption in captions.items()
             if kind in drawings
         ]
         yield Text("h3", group.title)
-        yield Points([sentence.striptags() for sentence in findings.of_group(analysis, group)])
+        yield BulletList([sentence.striptags() for sentence in findings.of_group(analysis, group)])
         yield tables.leaderboard(analysis, group, planning=False)
         key = f"Mean ± sample deviation. Bold rows {tables.BEST_KEY}. Δ is paired."
         yield Text("caption", f"{key} {tables.leaderboard_key(analysis, group)}".rstrip())

@@ -9,7 +9,7 @@ from pydantic_core import from_json
 
 from noisegraph.metrics.classification import average_precision, binary_roc_auc, class_counts, macro_scores
 from noisegraph.results.records import Record
-from noisegraph.study.sealed import Command
+from noisegraph.study.plans.sealed import Command
 from noisegraph.study.verifier import canonical
 
 RANKING_METRICS = ("roc_auc", "average_precision")
@@ -19,7 +19,7 @@ class InvalidRunError(ValueError):
     """A command gave no score."""
 
 
-class Answers(NamedTuple):
+class TestSet(NamedTuple):
     """The test nodes of a split with their clean labels, and the number of classes."""
 
     nodes: np.ndarray
@@ -35,9 +35,9 @@ def unpack(artifact: bytes) -> Any:
     return from_json(gzip.decompress(artifact))
 
 
-def answers(artifact: bytes) -> Answers:
+def unpack_test_set(artifact: bytes) -> TestSet:
     stored = unpack(artifact)
-    return Answers(np.array(stored["nodes"]), np.array(stored["labels"]), stored["classes"])
+    return TestSet(np.array(stored["nodes"]), np.array(stored["labels"]), stored["classes"])
 
 
 def of_run(record: Record, test_nodes: np.ndarray, metric: str) -> dict[str, Any]:
@@ -53,7 +53,7 @@ def of_run(record: Record, test_nodes: np.ndarray, metric: str) -> dict[str, Any
     return kept
 
 
-def score(run: dict[str, Any], test: Answers, metric: str) -> float:
+def score(run: dict[str, Any], test: TestSet, metric: str) -> float:
     """In percentage points; NaN where the metric is undefined."""
     labels = test.labels
     if metric in RANKING_METRICS:

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from noisegraph.config.plugins.imports import File, imported_files, imported_names
 from noisegraph.core.errors import InputError
-from noisegraph.study.pins import git
-from noisegraph.study.sealed import Command
+from noisegraph.study.pinning.pins import git
+from noisegraph.study.plans.sealed import Command
 from noisegraph.study.verifier import LOG, SCRIPT
 
 _CODE = re.compile(r"\.(py|pyx|pxd|sh|bash|r|jl|m|lua|pl|js|java|scala|go|rs|c|cc|cpp|cu|h|hpp|cuh)$", re.IGNORECASE)

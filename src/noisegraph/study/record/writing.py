@@ -22,7 +22,7 @@ _LOCK_WAIT = 2  # Seconds. The workers of a killed study take a moment to notice
 
 
 @dataclass(frozen=True)
-class Ledger:
+class RecordWriter:
     """A record that is open for appending."""
 
     log: Log
@@ -81,7 +81,7 @@ def existing(record: PathLike) -> Path:
 
 
 @contextmanager
-def appending(record: PathLike) -> Iterator[Ledger]:
+def appending(record: PathLike) -> Iterator[RecordWriter]:
     """Open an intact record for this process alone, clearing away what a crash left half written."""
     from noisegraph.core.locks import locked
 
@@ -97,21 +97,21 @@ def appending(record: PathLike) -> Iterator[Ledger]:
         yield _recovered(root)
 
 
-def _recovered(root: Path) -> Ledger:
+def _recovered(root: Path) -> RecordWriter:
     lines = (root / LOG).read_bytes().splitlines(keepends=True)
     torn = lines.pop() if lines and not lines[-1].endswith(b"\n") else b""
     # An event that lacks only its line end is kept, as its hash may have been published.
     whole = [*lines, torn + b"\n"] if _is_json(torn) else lines
-    ledger = Ledger(verifier.check(root, whole))
-    if not ledger.log.verdict and (root / VERDICT).exists():
+    writer = RecordWriter(verifier.check(root, whole))
+    if not writer.log.verdict and (root / VERDICT).exists():
         # The file is written just before its event, so it then names the last head. If not, events were lost.
-        recent = ledger.log.head.encode() in (root / VERDICT).read_bytes()
+        recent = writer.log.head.encode() in (root / VERDICT).read_bytes()
         verifier.require(recent, f"{VERDICT} is not logged: {LOG} ends at event {len(whole)}")
         (root / VERDICT).unlink()
     if torn:
         write_atomically(root / LOG, b"".join(whole))
-    ledger.remove_unwanted()
-    return ledger
+    writer.remove_unwanted()
+    return writer
 
 
 def _is_json(content: bytes) -> bool:

@@ -14,10 +14,11 @@ from pathlib import Path
 import psutil
 
 from noisegraph.datasets.cache import file_digest
-from noisegraph.study import evidence, pins
-from noisegraph.study.attempts import Attempt, Start
-from noisegraph.study.privacy import masked, restored
-from noisegraph.study.setting import Setting
+from noisegraph.study.execution.attempts import Attempt, RunStart
+from noisegraph.study.execution.preparing import PreparedPlan
+from noisegraph.study.pinning import pins
+from noisegraph.study.record import evidence
+from noisegraph.study.record.privacy import masked, restored
 
 MAX_KEPT_BYTES = 1_000_000
 """A larger file in `{out}` is logged by its digest alone."""
@@ -28,14 +29,14 @@ _POLL_SECONDS = 0.01
 
 
 def run_commands(
-    setting: Setting, starts: Iterable[Start], at_once: int, stopping: Callable[[], object] = bool
+    prepared: PreparedPlan, starts: Iterable[RunStart], at_once: int, stopping: Callable[[], object] = bool
 ) -> Generator[Attempt, None, None]:
     """Yield each run as it ends. Once `stopping` is true, those in progress are ended and yielded at once."""
-    waiting, running = iter(starts), list[_Process]()
+    waiting, running = iter(starts), list[_CommandProcess]()
     try:
         while True:
             while len(running) < at_once and (start := next(waiting, None)):
-                running.append(_Process(setting, start))
+                running.append(_CommandProcess(prepared, start))
             if not running:
                 return
             time.sleep(_POLL_SECONDS)
@@ -49,11 +50,11 @@ def run_commands(
             process.close()
 
 
-class _Process:
-    def __init__(self, setting: Setting, start: Start) -> None:
-        command = setting.plan.cells[start.cell].command
+class _CommandProcess:
+    def __init__(self, prepared: PreparedPlan, start: RunStart) -> None:
+        command = prepared.plan.cells[start.cell].command
         assert command
-        self.command, self.start, self.base = command, start, setting.base
+        self.command, self.start, self.base = command, start, prepared.base
         self.scratch = tempfile.TemporaryDirectory(prefix="noisegraph-", ignore_cleanup_errors=True)
         self.out, self.stdout, self.stderr = (Path(self.scratch.name, name) for name in ("out", "stdout", "stderr"))
         self.out.mkdir()

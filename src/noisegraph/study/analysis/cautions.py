@@ -4,22 +4,23 @@ from collections.abc import Iterator
 from typing import Any
 
 from noisegraph.reports.tables import counted
-from noisegraph.study import evidence, one_split
-from noisegraph.study.ledger import Event
-from noisegraph.study.verdict import Results
-from noisegraph.study.wording import spans, text
+from noisegraph.study.analysis import sampling_error
+from noisegraph.study.analysis.sentences import spans, text
+from noisegraph.study.analysis.verdict import StudyResults
+from noisegraph.study.record import evidence
+from noisegraph.study.record.writing import Event
 
 _SCORES_AT_MOST = 10
 
 
-def sentences(results: Results) -> list[str]:
+def of_study(results: StudyResults) -> list[str]:
     """Each is one line without control characters, so that an author's text cannot write over a terminal."""
     found = [*_material_deviations(results), *_abandoned_attempts(results)]
-    found += one_split.sentences(results) if results.log.verdict else []
+    found += sampling_error.sentences(results) if results.log.verdict else []
     return ["".join(letter if letter.isprintable() else " " for letter in " ".join(one.split())) for one in found]
 
 
-def deviations(results: Results) -> list[dict[str, Any]]:
+def deviations(results: StudyResults) -> list[dict[str, Any]]:
     """Those of the plan, whose event is the seal, and then those that were noted later."""
     found = [
         {"event": 1, "material": material, "text": text(results, f"deviations.{number}")}
@@ -32,7 +33,7 @@ def deviations(results: Results) -> list[dict[str, Any]]:
     ]
 
 
-def _material_deviations(results: Results) -> Iterator[str]:
+def _material_deviations(results: StudyResults) -> Iterator[str]:
     verdict = results.log.verdict
     for one in deviations(results):
         if one["material"]:
@@ -41,7 +42,7 @@ def _material_deviations(results: Results) -> Iterator[str]:
             yield f"Material deviation, {when}: {one['text']}"
 
 
-def _abandoned_attempts(results: Results) -> Iterator[str]:
+def _abandoned_attempts(results: StudyResults) -> Iterator[str]:
     """Whoever watches a run can end it when it looks bad, and no log tells that from an honest interruption."""
     log = results.log
     if not (ends := log.abandoned()):
@@ -59,14 +60,14 @@ def _abandoned_attempts(results: Results) -> Iterator[str]:
         yield f"Scores that such attempts had already reached: {'; '.join(reached[:_SCORES_AT_MOST])}{more}."
 
 
-def _score_reached(results: Results, end: Event) -> Iterator[str]:
+def _score_reached(results: StudyResults, end: Event) -> Iterator[str]:
     plan, log, files = results.plan, results.log, end.get("files", {})
     cell, scores = plan.cells[end["cell"]], []
     if cell.command and "output" in files:
         printed = evidence.stated_values(log.read(files["output"]).decode(errors="replace"), cell.command.key)
         scores = [value * cell.command.scale for value in printed[-1:]]
     elif "run" in files:
-        test = results.answers(end["cell"], end["run"])
+        test = results.test_set(end["cell"], end["run"])
         scores = [evidence.score(evidence.unpack(log.read(files["run"])), test, cell.metric)]
     final = results.scores[end["cell"]].get(end["run"])
     counts = "has no score" if final is None else f"counts as {final:.2f}"

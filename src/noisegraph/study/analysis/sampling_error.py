@@ -7,14 +7,14 @@ import numpy as np
 
 from noisegraph.reports import node_errors, splits
 from noisegraph.reports.tables import counted
-from noisegraph.study import evidence
-from noisegraph.study.verdict import Finding, Results
+from noisegraph.study.analysis.verdict import ClaimResult, StudyResults
+from noisegraph.study.record import evidence
 
 # Any metric but accuracy is computed anew without each part of the test nodes, for this many runs at most.
 _PARTS, _RUNS = 50, 20
 
 
-def sentences(results: Results) -> Iterator[str]:
+def sentences(results: StudyResults) -> Iterator[str]:
     """One for each `matches` or `beats` claim that has an outcome, if its runs share their test nodes."""
     for finding in results.findings:
         claim, plan = finding.claim, results.plan
@@ -25,7 +25,7 @@ def sentences(results: Results) -> Iterator[str]:
         runs = [run for name, run in results.runs_of(claim) if name == claim.cell]
         if len({plan.labels[plan.cells[name].labels][run] for name in trained for run in runs}) != 1:
             continue
-        nodes = counted(len(results.answers(trained[0], runs[0]).nodes), "test node")
+        nodes = counted(len(results.test_set(trained[0], runs[0]).nodes), "test node")
         whose = "its runs" if trained == names else f"the runs of {trained[0]}"
         yield (
             f"The outcome of the claim {claim.id} holds for one split only: {whose} share their {nodes}. "
@@ -33,8 +33,8 @@ def sentences(results: Results) -> Iterator[str]:
         ).rstrip()
 
 
-def _size(results: Results, finding: Finding, names: Sequence[str], runs: Sequence[int]) -> str:
-    if not math.isfinite(error := sampling_error(results, names, runs)):
+def _size(results: StudyResults, finding: ClaimResult, names: Sequence[str], runs: Sequence[int]) -> str:
+    if not math.isfinite(error := _half_width(results, names, runs)):
         return ""
     what = "the difference" if len(names) > 1 else f"the mean of {names[0]}"
     by_graph = (results.plan.cells[names[0]].config or {})["dataset"]["name"] in splits.SPLIT_BY_GRAPH
@@ -46,9 +46,9 @@ def _size(results: Results, finding: Finding, names: Sequence[str], runs: Sequen
     return f"{sentence}."
 
 
-def sampling_error(results: Results, names: Sequence[str], runs: Sequence[int]) -> float:
+def _half_width(results: StudyResults, names: Sequence[str], runs: Sequence[int]) -> float:
     """The 95% half-width, over samples of test nodes, of one cell's mean or of the difference between two."""
-    test, metric = results.answers(names[0], runs[0]), results.plan.cells[names[0]].metric
+    test, metric = results.test_set(names[0], runs[0]), results.plan.cells[names[0]].metric
     count, signed = len(test.nodes), list(zip((1, -1), names, strict=False))
     if metric == "accuracy":
         by_node = sum(sign * results.correct(name, run) for sign, name in signed for run in runs) / len(runs)

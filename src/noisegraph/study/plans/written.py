@@ -15,11 +15,11 @@ from noisegraph.config.messages import Problem, explain
 from noisegraph.config.spec import BLOCKS, Options
 from noisegraph.core.errors import InputError, suggest
 from noisegraph.core.files import PathLike, user_path
-from noisegraph.study.sealed import Analysis, Command, Limits, Listed, Part, Role
+from noisegraph.study.plans.sealed import AnalysisSettings, Command, Limits, Listed, PlanBlock, Role
 
 MAX_RUNS = 1_000_000
 
-Model = TypeVar("Model", bound=Part)
+Model = TypeVar("Model", bound=PlanBlock)
 
 
 def _run_ids(value: Any) -> list[int]:
@@ -60,16 +60,16 @@ Head = Annotated[str, _matching(r"[0-9a-f]{7,64}", "the head hash of a record")]
 RunIds = Annotated[list[int] | None, BeforeValidator(lambda value: None if value is None else _run_ids(value))]
 Selection = Annotated[dict[str, str], BeforeValidator(_selection)]
 """An arm's `name`, and if it sweeps, the settings that pick one of its cells."""
-Points = Annotated[Decimal, BeforeValidator(lambda value: value.rstrip(" %") if isinstance(value, str) else value)]
+Percentage = Annotated[Decimal, BeforeValidator(lambda value: value.rstrip(" %") if isinstance(value, str) else value)]
 
 
-class RunsOf(Part):
+class RunsOf(PlanBlock):
     arm: Selection = Field(examples=["fresh"])
     below: float | None = Field(None, examples=[20])
     above: float | None = Field(None, examples=[80])
 
 
-class Arm(Part):
+class Arm(PlanBlock):
     name: Identifier = Field(examples=["fresh"])
     role: Role = "scored"
     runs: RunIds = None
@@ -78,23 +78,23 @@ class Arm(Part):
     command: Command | None = None
 
 
-class Matches(Part):
+class Matches(PlanBlock):
     arm: Selection = Field(examples=["fresh"])
-    value: Points = Field(examples=[70.3])
+    value: Percentage = Field(examples=[70.3])
 
 
-class Precision(Part):
+class Precision(PlanBlock):
     arm: Selection = Field(examples=["fresh"])
-    gate: Points = Field(gt=0, examples=[0.5])
+    gate: Percentage = Field(gt=0, examples=[0.5])
 
 
-class Beats(Part):
+class Beats(PlanBlock):
     arm: Selection = Field(examples=["robust"])
     over: Selection = Field(examples=["standard"])
-    margin: Points = Field(Decimal(0), examples=[1])
+    margin: Percentage = Field(Decimal(0), examples=[1])
 
 
-class Source(Part):
+class ClaimSource(PlanBlock):
     citation: str = Field(examples=["'Kipf and Welling (2017)'"])
     page: str = ""
     commit: str = ""
@@ -102,12 +102,12 @@ class Source(Part):
     file: str = ""
 
 
-class Claim(Part):
+class Claim(PlanBlock):
     id: Identifier = Field(examples=["mean"])
     text: str = Field(examples=["'The mean accuracy is 70.3%.'"])
     headline: bool = False
     reason: str = ""
-    source: Source | None = None
+    source: ClaimSource | None = None
     matches: Matches | None = None
     precision: Precision | None = None
     beats: Beats | None = None
@@ -117,12 +117,12 @@ class Claim(Part):
         return {name: rule for name in ("matches", "precision", "beats") if (rule := getattr(self, name))}
 
 
-class Deviation(Part):
+class Deviation(PlanBlock):
     text: str = Field(examples=["'PyTorch in place of TensorFlow.'"])
     material: bool = Field(examples=["false"])
 
 
-class Plan(Part):
+class Plan(PlanBlock):
     title: str = Field(min_length=1, examples=["'GCN on Citeseer'"])
     question: str = ""
     follows: Annotated[list[Head], Listed] = Field([])
@@ -131,7 +131,7 @@ class Plan(Part):
     threads: int = Field(1, ge=1)
     arms: list[Arm] = Field(min_length=1, examples=["[{name: fresh, runs: 1-100}]"])
     claims: list[Claim] = Field([])
-    analysis: Analysis = Field(default_factory=Analysis)
+    analysis: AnalysisSettings = Field(default_factory=AnalysisSettings)
     limits: Limits = Field(default_factory=Limits)
     deviations: list[Deviation] = Field([])
 
@@ -148,7 +148,7 @@ class Plan(Part):
 
 
 @dataclass(frozen=True)
-class Written:
+class LoadedPlan:
     """A checked plan.
 
     Attributes:
@@ -164,7 +164,7 @@ class Written:
         return (self.document.source.parent if self.document.source else Path()).resolve()
 
 
-def read_plan(plan: Mapping[str, Any] | PathLike) -> Written:
+def read_plan(plan: Mapping[str, Any] | PathLike) -> LoadedPlan:
     if isinstance(plan, Mapping):
         document = as_typed = Document(dict(plan))
     elif not (path := user_path(plan)).exists():
@@ -176,7 +176,7 @@ def read_plan(plan: Mapping[str, Any] | PathLike) -> Written:
     checked = _validate(Plan, as_typed.content, (), problems)
     refuse(document, problems or _conflicts(checked))  # type: ignore[arg-type]
     assert checked
-    return Written(checked, document)
+    return LoadedPlan(checked, document)
 
 
 def _validate(model: type[Model], raw: Any, path: KeyPath, problems: list[Problem]) -> Model | None:
@@ -191,7 +191,7 @@ def _validate(model: type[Model], raw: Any, path: KeyPath, problems: list[Proble
     raw = {key: value for key, value in raw.items() if key in model.model_fields and value is not None}
     for key, value in raw.items():
         kind, place, before = model.model_fields[key].annotation, (*path, key), len(problems)
-        inner = next((k for k in (kind, *get_args(kind)) if isinstance(k, type) and issubclass(k, Part)), None)
+        inner = next((k for k in (kind, *get_args(kind)) if isinstance(k, type) and issubclass(k, PlanBlock)), None)
         if inner and get_origin(kind) is not list:
             raw[key] = _validate(inner, value, place, problems)
         elif inner and isinstance(value, list | tuple):
@@ -210,13 +210,13 @@ def _validate(model: type[Model], raw: Any, path: KeyPath, problems: list[Proble
     return checked if len(problems) == count else None
 
 
-def _example(model: type[Part]) -> str:
+def _example(model: type[PlanBlock]) -> str:
     pairs = [f"{key}: {field.examples[0]}" for key, field in model.model_fields.items() if field.examples]
     return f"{{{', '.join(pairs)}}}"
 
 
-def _unknown(path: KeyPath, model: type[Part]) -> Problem:
-    homes: dict[type[Part], str] = {Plan: "experiment", Arm: "overrides"}
+def _unknown(path: KeyPath, model: type[PlanBlock]) -> Problem:
+    homes: dict[type[PlanBlock], str] = {Plan: "experiment", Arm: "overrides"}
     key = str(path[-1])
     if model in homes and key.partition(".")[0] in (*BLOCKS, *Options.model_fields):
         return path, f"{dotted(path)} is a setting of a config, and belongs under {homes[model]}."

@@ -6,14 +6,14 @@ from itertools import groupby, pairwise
 
 from noisegraph import stats
 from noisegraph.reports.tables import counted
-from noisegraph.study.ledger import Event, text_of
-from noisegraph.study.sealed import Claim
-from noisegraph.study.verdict import Finding, Results, as_verdict, rounding_interval
+from noisegraph.study.analysis.verdict import ClaimResult, StudyResults, as_verdict, rounding_interval
+from noisegraph.study.plans.sealed import SealedClaim
+from noisegraph.study.record.writing import Event, text_of
 
 _SPANS_AT_MOST = 6
 
 
-def text(results: Results, name: str, event: Event | None = None) -> str:
+def text(results: StudyResults, name: str, event: Event | None = None) -> str:
     """A text of the plan or of an event, or an account of its redaction. Empty if there is none."""
     log = results.log
     if not (digest := (event or log.events[0]).get("texts", {}).get(name)):
@@ -23,7 +23,7 @@ def text(results: Results, name: str, event: Event | None = None) -> str:
     return text_of(log, digest) or ""
 
 
-def verdict(results: Results) -> str:
+def verdict(results: StudyResults) -> str:
     """The whole study in a sentence."""
     done, planned = sum(map(len, results.scores.values())), sum(map(len, results.planned.values()))
     if not results.log.verdict:
@@ -35,7 +35,7 @@ def verdict(results: Results) -> str:
     return f"{results.verdict.capitalize()}: {evidence(results, first)}"
 
 
-def evidence(results: Results, finding: Finding) -> str:
+def evidence(results: StudyResults, finding: ClaimResult) -> str:
     """Why a claim came out as it did, as the end of a sentence."""
     claim, interval = finding.claim, finding.interval
     if interval is None:
@@ -60,7 +60,7 @@ def evidence(results: Results, finding: Finding) -> str:
     )
 
 
-def rule(results: Results, claim: Claim) -> str:
+def rule(results: StudyResults, claim: SealedClaim) -> str:
     confidence = level(results.plan.analysis.level)
     if claim.rule == "precision":
         return f"The {confidence} interval of {claim.cell} has a half-width of at most {claim.value}."
@@ -74,13 +74,13 @@ def rule(results: Results, claim: Claim) -> str:
     return f"{paired} lies above the margin of {claim.value}.{corrected}"
 
 
-def tally(results: Results) -> str:
+def tally(results: StudyResults) -> str:
     outcomes = Counter(finding.outcome for finding in results.findings)
     counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
     return f"{counted(len(results.findings), 'claim')}: {counts}"
 
 
-def qualifiers(results: Results) -> Iterator[str]:
+def qualifiers(results: StudyResults) -> Iterator[str]:
     """What a reader should weigh, besides the cautions that stand with the verdict."""
     plan, log = results.plan, results.log
     for number in range(1, sum(name.startswith("seen.") for name in plan.texts) + 1):
@@ -106,7 +106,7 @@ def qualifiers(results: Results) -> Iterator[str]:
             yield f"Event {event['n']} redacts a text, for this reason: {text(results, 'reason', event)}"
 
 
-def _of_runs(results: Results) -> Iterator[str]:
+def _of_runs(results: StudyResults) -> Iterator[str]:
     plan, log = results.plan, results.log
     if log.format == 1:
         yield "Disregard what this record's verify.py says about repeated runs: it cannot know of a copy of the record."
@@ -143,5 +143,5 @@ def spans(numbers: Iterable[int]) -> str:
     return ", ".join(parts if len(parts) <= _SPANS_AT_MOST else [*parts[: _SPANS_AT_MOST - 1], "…", parts[-1]])
 
 
-def _rounding(claim: Claim) -> str:
+def _rounding(claim: SealedClaim) -> str:
     return "[{}, {}]".format(*rounding_interval(claim.value))

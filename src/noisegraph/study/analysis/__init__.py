@@ -1,0 +1,1 @@
+"""What follows from a record: scores, intervals, the verdict, and the sentences that state them."""

@@ -1,0 +1,1 @@
+"""A study's report as an HTML or a Markdown page."""

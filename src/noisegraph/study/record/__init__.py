@@ -1,0 +1,1 @@
+"""Writing a record's events and artifacts. `study/verifier.py` reads and checks them."""
