@@ -138,8 +138,8 @@ def resume(folder: Path, scale: float) -> None:
     from noisegraph.config import load_config
     from noisegraph.results import store
     from noisegraph.runs.run import Job
-    from noisegraph.sweep import plan
-    from noisegraph.sweep.executors import attempt
+    from noisegraph.sweep.executors.jobs import attempt
+    from noisegraph.sweep.planning import plan
 
     baseline = min(seconds([sys.executable, "-c", "import torch"]) for _ in range(2))
     for runs in (50, round(10_000 * scale)):

@@ -14,7 +14,7 @@ from noisegraph.core.errors import InputError
 from noisegraph.results import store
 from noisegraph.runs.evaluation import detection, predict
 from noisegraph.runs.problem import make_problem
-from noisegraph.sweep.executors import dataset_for
+from noisegraph.sweep.executors.jobs import dataset_for
 from noisegraph.training.loop import fit
 
 

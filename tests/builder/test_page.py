@@ -21,7 +21,7 @@ from noisegraph.config.manifest import manifest
 from noisegraph.results.records import flatten
 from noisegraph.study.plans.expansion import expand
 from noisegraph.study.plans.written import read_plan
-from noisegraph.sweep import distinct
+from noisegraph.sweep.preparing import distinct
 
 HOSTILE = """</script><img src=x onerror="document.title='run'"> $(touch a) `touch b` '; touch c #\\' £ [1], x: y"""
 

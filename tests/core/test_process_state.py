@@ -16,6 +16,7 @@ import torch
 from support import tiny_config, without_times
 
 import noisegraph as ng
+from noisegraph.core.notices import add_notice
 from noisegraph.core.registry import COMPONENTS
 from noisegraph.core.runtime import computing
 
@@ -144,7 +145,7 @@ def test_threads_that_run_and_audit_at_once_get_the_results_of_single_calls():
 
 
 SILENCES = {
-    "level": lambda logger: log_level(logging.getLogger("noisegraph"), logging.ERROR),
+    "level": lambda logger: log_level(logger.parent, logging.ERROR),
     "own level": lambda logger: log_level(logger, logging.ERROR),
     "all logging": lambda logger: setting(lambda: logger.manager.disable, logging.disable, logging.CRITICAL),
     "disabled": lambda logger: attribute(logger, "disabled", True),  # as by `logging.config.dictConfig`
@@ -158,12 +159,12 @@ def log_level(logger, level):
 
 @pytest.mark.parametrize("silence", SILENCES)
 def test_a_run_keeps_its_own_notices_whatever_is_silenced(tmp_path, caplog, silence):
-    logger = logging.getLogger("noisegraph.methods.chatty")
+    logger = logging.getLogger("noisegraph.core.notices")
 
     class Chatty(ng.Classifier, name="chatty"):
         def prepare(self):
-            logger.warning("from the run")
-            other = threading.Thread(target=logger.warning, args=("from another thread",))
+            add_notice("from the %s", "run")
+            other = threading.Thread(target=add_notice, args=("from another thread",))
             other.start()
             other.join()
 

@@ -16,7 +16,7 @@ from noisegraph.core.registry import COMPONENTS
 from noisegraph.results.records import flatten
 from noisegraph.runs.identity import generator
 from noisegraph.runs.run import Job, execute
-from noisegraph.sweep.executors import dataset_for
+from noisegraph.sweep.executors.jobs import dataset_for
 
 FILE = Path(__file__).with_suffix(".json")
 CONFIG = {

@@ -152,7 +152,7 @@ _MEASURE = """
 import json, re, sys, noisegraph
 from noisegraph import memory
 from noisegraph.config import load_config
-from noisegraph.sweep.executors import dataset_for
+from noisegraph.sweep.executors.jobs import dataset_for
 
 def status(key):
     return 1024 * int(re.search(key + r":\\s*(\\d+)", open("/proc/self/status").read())[1])

@@ -18,7 +18,7 @@ from noisegraph.config import load_config
 from noisegraph.core.registry import COMPONENTS
 from noisegraph.runs.problem import make_problem
 from noisegraph.runs.run import Job, execute
-from noisegraph.sweep.executors import dataset_for
+from noisegraph.sweep.executors.jobs import dataset_for
 
 
 def built_in(kind):

@@ -12,7 +12,7 @@ from noisegraph.config import load_config
 from noisegraph.config.document import read_document
 from noisegraph.datasets import from_data
 from noisegraph.runs.problem import make_problem
-from noisegraph.sweep.executors import dataset_for
+from noisegraph.sweep.executors.jobs import dataset_for
 from noisegraph.training.loop import fit
 
 PLANS = {name: read_document(ROOT / "studies" / f"gcn-{name}.yaml").content for name in ("citeseer", "cora")}

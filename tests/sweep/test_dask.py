@@ -26,7 +26,8 @@ from noisegraph.core import progress
 from noisegraph.results.records import Record
 from noisegraph.runs.identity import generator
 from noisegraph.runs.run import Job
-from noisegraph.sweep.executors import dataset_for, make_executor
+from noisegraph.sweep.executors import make_executor
+from noisegraph.sweep.executors.jobs import dataset_for
 
 distributed = pytest.importorskip("distributed")
 
@@ -110,7 +111,7 @@ def test_a_plugin_on_a_csv_graph_gives_the_pools_results_though_a_worker_is_kill
 
 def test_faults_stay_with_their_run_and_other_revisions_are_refused_by_name(cluster, bench, caplog):
     other = shutil.copytree(Path(noisegraph.__file__).parent, bench.folder / "code" / "noisegraph")
-    with (other / "provenance.py").open("a") as file:
+    with (other / "runs" / "identity.py").open("a") as file:
         file.write("CORE_REVISIONS[min(CORE_REVISIONS)] += 1\n")
     specs = load_config(bench.config("abc")) + load_config(bench.config("d", timeout=0.3))
     sound, dying, hanging, slow = (Job(spec, 1, generator(spec, dataset_for(spec).digest)) for spec in specs)

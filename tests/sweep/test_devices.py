@@ -12,7 +12,8 @@ from noisegraph.core import machine, progress
 from noisegraph.results.records import Failure
 from noisegraph.runs.identity import generator
 from noisegraph.runs.run import Job
-from noisegraph.sweep.executors import attempt, capacity, dataset_for, jobs
+from noisegraph.sweep.executors import capacity, jobs
+from noisegraph.sweep.executors.jobs import attempt, dataset_for
 
 
 def jobs_of(config):

@@ -21,8 +21,9 @@ from noisegraph.results import store
 from noisegraph.results.records import Record
 from noisegraph.runs.identity import generator
 from noisegraph.runs.run import Job
-from noisegraph.sweep.executors import attempt, dataset_for, make_executor
-from noisegraph.sweep.processes import Parcel
+from noisegraph.sweep.executors import make_executor
+from noisegraph.sweep.executors.jobs import attempt, dataset_for
+from noisegraph.sweep.executors.shared_arrays import Parcel
 
 
 def jobs_of(config, count=1):

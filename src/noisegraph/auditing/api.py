@@ -16,7 +16,7 @@ from noisegraph.core.errors import InputError
 from noisegraph.core.runtime import choose_device, computing, seeded
 from noisegraph.datasets.reading import Request, read_graph
 from noisegraph.runs.arguments import check_counts
-from noisegraph.sweep import warn_about
+from noisegraph.sweep.preparing import warn_about
 
 log = logging.getLogger(__name__)
 

@@ -25,9 +25,9 @@ def compare(
     threads: Threads = 1,
 ) -> None:
     """Run several methods on one noise draw, and show their scores side by side."""
-    from noisegraph.core.garbage import lasting
+    from noisegraph.core.garbage import gc_frozen
 
-    with lasting():
+    with gc_frozen():
         import rich
 
         from noisegraph.config import parse_overrides

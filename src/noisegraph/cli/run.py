@@ -34,9 +34,9 @@ def run(
     dry_run: Annotated[bool, Option("--dry-run", help="Check the config and list its cells; load no data.")] = False,
 ) -> None:
     """Run a sweep. Only the runs that the results folder lacks are done."""
-    from noisegraph.core.garbage import lasting
+    from noisegraph.core.garbage import gc_frozen
 
-    with lasting():
+    with gc_frozen():
         import rich
 
         from noisegraph.config import parse_overrides
@@ -72,7 +72,7 @@ def _list_cells(config: Path, overrides: dict[str, Any], only_index: int | None)
     from noisegraph.config import load_config
     from noisegraph.config.spec import CHOICES
     from noisegraph.results.records import result_settings
-    from noisegraph.sweep import distinct, select, warn_about
+    from noisegraph.sweep.preparing import distinct, select, warn_about
 
     specs = select(load_config(config, overrides), only_index)
     warn_about(specs)

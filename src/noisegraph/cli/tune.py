@@ -21,9 +21,9 @@ def tune(
     scheduler: Scheduler = None,
 ) -> None:
     """Search each method's settings on an equal budget, by noisy validation scores alone."""
-    from noisegraph.core.garbage import lasting
+    from noisegraph.core.garbage import gc_frozen
 
-    with lasting():
+    with gc_frozen():
         import rich
 
         from noisegraph import tuning

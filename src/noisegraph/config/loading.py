@@ -13,7 +13,7 @@ from noisegraph.config.spec import Spec
 from noisegraph.config.validation import Validator
 from noisegraph.core.errors import InputError
 from noisegraph.core.files import user_path
-from noisegraph.core.garbage import uncollected
+from noisegraph.core.garbage import gc_paused
 from noisegraph.results.records import FILE_SETTINGS
 
 Config = Mapping[str, Any] | str | os.PathLike[str] | Document
@@ -39,7 +39,7 @@ def load_config(config: Config, overrides: Mapping[str, Any] | None = None, *, o
         refuse(document, [((), f"The sweep has {cells:,} cells, and the limit is {axes.MAX_CELLS:,}. Split it.")])
     validator = Validator(own_data, document.folder)
     content = document.content | {"plugins": load_plugins_of(document)}
-    with uncollected():
+    with gc_paused():
         specs = validator.cells(content)
     refuse(document, validator.problems)
     return specs

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def uncollected() -> Iterator[None]:
+def gc_paused() -> Iterator[None]:
     """For a block that builds many objects and keeps them. The collector would walk over them again and again."""
     enabled = gc.isenabled()
     gc.disable()
@@ -18,11 +18,11 @@ def uncollected() -> Iterator[None]:
 
 
 @contextmanager
-def lasting() -> Iterator[None]:
+def gc_frozen() -> Iterator[None]:
     """Keep all that exists by the end of the block from the collector for good, so only in a process of our own.
 
     It would walk over all of PyTorch during the import, at exit, and in each forked worker, which copies the pages.
     """
-    with uncollected():
+    with gc_paused():
         yield
         gc.freeze()

@@ -4,7 +4,6 @@ A result must not depend on what the calling program has set, and that program m
 Much of this state is shared by all threads, so one thread at a time may hold it.
 """
 
-import logging
 import os
 import random
 import sys
@@ -25,8 +24,7 @@ from threadpoolctl import ThreadpoolController
 from noisegraph.core.allocator import keeping_freed_memory
 from noisegraph.core.errors import InputError
 from noisegraph.core.machine import gpu_count
-
-log = logging.getLogger(__name__)
+from noisegraph.core.notices import add_notice
 
 _turn = threading.RLock()
 if hasattr(os, "register_at_fork"):  # A forked process lacks the thread that may have held the lock.
@@ -49,12 +47,12 @@ _BACKEND_DEFAULTS = {
 def choose_device(name: str | None) -> torch.device:
     if name == "cpu" or not (available := gpu_count()):
         if name != "cpu" and torch.cuda.device_count():
-            log.warning(
+            add_notice(
                 "PyTorch sees a GPU but cannot use it, so the CPU is used. "
                 "Update the driver, or install a build of PyTorch that supports this driver and GPU."
             )
         elif name not in (None, "cpu"):
-            log.warning("device is %s, but PyTorch finds no GPU, so the CPU is used.", name)
+            add_notice("device is %s, but PyTorch finds no GPU, so the CPU is used.", name)
         return torch.device("cpu")
     index = torch.device(name or "cuda").index
     if index is not None and index >= available:
@@ -118,45 +116,6 @@ def default_settings() -> Iterator[None]:
             enter(warnings.catch_warnings())
             warnings.filters[:] = [entry for entry in warnings.filters if entry[0] != "error"]  # type: ignore[index]
         yield
-
-
-@contextmanager
-def collecting_warnings() -> Iterator[dict[str, None]]:
-    """Collect what this thread logs as a warning, each once, even from loggers that the caller has silenced.
-
-    It must be entered within `computing`. What was silenced is still not shown.
-    """
-    found: dict[str, None] = {}
-    thread = threading.get_ident()
-
-    def collect(record: logging.LogRecord, shown: Callable[[int], bool]) -> bool:
-        if record.levelno >= logging.WARNING and threading.get_ident() == thread:
-            found[record.getMessage()] = None
-        return shown(record.levelno)
-
-    with ExitStack() as restore:
-        # The handler is for loggers that are made during the block. It prints only where no other handler would.
-        top, handler = logging.getLogger("noisegraph"), logging.StreamHandler()
-        unhandled = not top.hasHandlers()
-        handler.addFilter(partial(collect, shown=lambda level: unhandled and level >= logging.WARNING))
-        top.addHandler(handler)
-        restore.callback(top.removeHandler, handler)
-        for name, logger in list(top.manager.loggerDict.items()):
-            if name.partition(".")[0] != top.name or not isinstance(logger, logging.Logger):
-                continue
-            # Ahead of the caller's filters, and of a logger that does not pass its records on.
-            shown = partial(_is_shown, logger.isEnabledFor, logger.disabled)
-            logger.filters.insert(0, tap := partial(collect, shown=shown))
-            restore.callback(logger.removeFilter, tap)
-            if not logger.isEnabledFor(logging.WARNING):
-                restore.callback(setattr, logger, "disabled", logger.disabled)
-                restore.callback(delattr, logger, "isEnabledFor")
-                vars(logger).update(disabled=False, isEnabledFor=logging.WARNING.__le__)
-        yield found
-
-
-def _is_shown(enabled_for: Callable[[int], bool], disabled: bool, level: int) -> bool:
-    return not disabled and enabled_for(level)
 
 
 def _switches() -> Iterator[tuple[Callable[[], Any], Callable[[Any], Any], Any]]:

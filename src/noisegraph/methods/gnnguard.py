@@ -1,6 +1,5 @@
 """GNNGuard."""
 
-import logging
 from collections.abc import Sequence
 from typing import Annotated, NamedTuple
 
@@ -10,6 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from noisegraph.backbones.network import Output
+from noisegraph.core.notices import add_notice
 from noisegraph.core.rules import warn
 from noisegraph.graph.edges import Edges
 from noisegraph.graph.graph import Graph, inverse_sqrt
@@ -17,8 +17,6 @@ from noisegraph.graph.sparse import Pattern, Sparse, take_rows, to_dense
 from noisegraph.params import BaseParams, Range
 from noisegraph.training.method import Classifier
 from noisegraph.training.task import Task
-
-log = logging.getLogger(__name__)
 
 _MARGIN = 1e-6  # Many cosines of word counts equal a round threshold exactly, and rounding must not decide on them.
 _COLUMNS = 128  # Features propagated at once.
@@ -90,7 +88,7 @@ class GNNGuard(
     def prepare(self) -> None:
         graph = self.task.train.graph
         if self.params.attention and (kept := self._share_kept(graph)) < 0.1:
-            log.warning(
+            add_notice(
                 "gnnguard_params.P0 is %g, which keeps only %.1f%% of the edges, so the model hardly uses the graph. "
                 "A lower value keeps more.",
                 self.params.P0,

@@ -1,6 +1,5 @@
 """PI-GNN: the logits must also tell which pairs of nodes are linked."""
 
-import logging
 import math
 from typing import Annotated, Any, NamedTuple
 
@@ -10,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from noisegraph.backbones import Backbone
+from noisegraph.core.notices import add_notice
 from noisegraph.core.rules import Fact, warn
 from noisegraph.graph.dense import log2, tile_matmul
 from noisegraph.graph.edges import Edges
@@ -18,8 +18,6 @@ from noisegraph.params import Among, BaseParams, Range
 from noisegraph.training.method import Classifier
 from noisegraph.training.optim import Adam, descend
 from noisegraph.training.task import Batch, Task
-
-log = logging.getLogger(__name__)
 
 _AUTOMATIC = 10000  # The authors' way to ask for the automatic scale.
 _PLAIN: dict[str, Any] = {
@@ -100,7 +98,7 @@ class PIGNN(Classifier, name="pi_gnn", minibatch=False, quadratic="nodes"):
             net = self.task.backbone(**_PLAIN)
             self.estimator = Estimator(net, self.task.optimizer(net.parameters()))
         if not self.uses_pairs and not self.params.vanilla:
-            log.warning("The training graph has no edges, so pi_gnn trains without its pair loss.")
+            add_notice("The training graph has no edges, so pi_gnn trains without its pair loss.")
 
     def step(self, batch: Batch, epoch: int) -> Tensor:
         if not self.uses_pairs:

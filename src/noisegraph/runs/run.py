@@ -13,8 +13,9 @@ import numpy as np
 import torch
 
 from noisegraph.config import Spec
+from noisegraph.core.notices import collecting_notices
 from noisegraph.core.registry import Component, recording_lookups
-from noisegraph.core.runtime import choose_device, clock, collecting_warnings, computing, seeded
+from noisegraph.core.runtime import choose_device, clock, computing, seeded
 from noisegraph.core.scores import OVERSMOOTHING
 from noisegraph.datasets import Dataset
 from noisegraph.graph import Graph, flops
@@ -58,7 +59,7 @@ def execute(job: Job, dataset: Dataset, threads: int = 1) -> Record:
     """Do a job. The same job, data and number of threads give the same result on one machine."""
     spec, threads = job.spec, int(threads)  # NumPy's integers suit neither threadpoolctl nor JSON.
     used: list[Component] = []
-    with computing(threads), collecting_warnings() as notices:
+    with computing(threads), collecting_notices() as notices:
         device = choose_device(spec.options.device)
         graph = graph_of(dataset, device)
         with _guarded(spec, [graph]), seeded(noise_seed(spec, job.run_id), device), recording_lookups(used):

@@ -27,9 +27,10 @@ from noisegraph.study.record.writing import RecordWriter, appending, now
 from noisegraph.study.reporting import renewing_pages
 from noisegraph.study.verifier import FORMAT, VERDICT, sha256
 from noisegraph.study.verifying import Study, sealed_plan, verify
-from noisegraph.sweep import check_machine
-from noisegraph.sweep.executors import Executor, dataset_for, make_executor
+from noisegraph.sweep.executors import Executor, make_executor
 from noisegraph.sweep.executors.capacity import usable_cores
+from noisegraph.sweep.executors.jobs import dataset_for
+from noisegraph.sweep.preparing import check_machine
 
 log = logging.getLogger(__name__)
 

@@ -26,8 +26,8 @@ from noisegraph.study.plans.written import LoadedPlan, read_plan
 from noisegraph.study.record import evidence
 from noisegraph.study.record.privacy import portable, without_home
 from noisegraph.study.record.writing import RecordWriter
-from noisegraph.sweep import warn_about
-from noisegraph.sweep.executors import dataset_for
+from noisegraph.sweep.executors.jobs import dataset_for
+from noisegraph.sweep.preparing import warn_about
 
 log = logging.getLogger(__name__)
 

@@ -6,15 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from noisegraph import sweep
 from noisegraph.config import Config
 from noisegraph.core.errors import InputError
 from noisegraph.core.files import PathLike, user_path, write_atomically
 from noisegraph.results import store
 from noisegraph.runs.arguments import cells_of, check_counts, check_run_id, output_folder, with_flags
 from noisegraph.runs.run import Job, execute
+from noisegraph.sweep.cells import Sweep
 from noisegraph.sweep.energy import Meter
 from noisegraph.sweep.executors import make_executor
+from noisegraph.sweep.planning import conclude, plan
+from noisegraph.sweep.preparing import by_dataset, select, warn_about
+from noisegraph.sweep.running import carry_out, draw_plots
 from noisegraph.training import checkpoints
 
 log = logging.getLogger(__name__)
@@ -60,7 +63,7 @@ def run_experiment(
     specs, own = cells_of(config, None, data)
     if len(specs) > 1:
         raise InputError(f"The config is a sweep of {len(specs)} cells. Use run_sweep, or choose one value for each.")
-    sweep.warn_about(specs)
+    warn_about(specs)
     spec = specs[0]
     check_run_id(spec, run_id)
     if spec.options.timeout:
@@ -71,7 +74,7 @@ def run_experiment(
     saving = bool(checkpoint or (folder and spec.training.checkpoint_every_epoch and spec.options.save_checkpoint))
     spec = replace(spec, options=spec.options.model_copy(update={"save_checkpoint": saving}))
 
-    ((dataset, generators),) = sweep.by_dataset([spec], own, local=True)
+    ((dataset, generators),) = by_dataset([spec], own, local=True)
     saved = checkpoints.read(checkpoint) if checkpoint and eval_only else None
     record = execute(Job(spec, int(run_id), generators[spec], saved), dataset, threads)
     if folder and not (eval_only and (folder / store.LOG).exists()):
@@ -102,7 +105,7 @@ def run_sweep(
     energy: bool = False,
     data: Any = None,
     progress: bool = True,
-) -> sweep.Sweep:
+) -> Sweep:
     """Do the runs of a config that are missing or stale in a results folder, as `noisegraph run` does.
 
     Args:
@@ -152,18 +155,18 @@ def run_sweep(
         save_checkpoint=False if no_checkpoint else None,
     )
     specs, own = cells_of(config, overrides, data)
-    specs = sweep.select(specs, only_index)
-    sweep.warn_about(specs)
-    planned = sweep.plan(specs, user_path(results), own, retry_failed=retry_failed, local=scheduler is None)
+    specs = select(specs, only_index)
+    warn_about(specs)
+    planned = plan(specs, user_path(results), own, retry_failed=retry_failed, local=scheduler is None)
     if planned.pending:
         with make_executor(
             workers=workers, threads=threads, scheduler=scheduler, data=own, cpu_fallback=not no_cpu_fallback
         ) as executor:
-            sweep.carry_out(planned, executor, fail_fast=fail_fast, meter=meter, shown=progress)
+            carry_out(planned, executor, fail_fast=fail_fast, meter=meter, shown=progress)
     if not planned.pending:
-        sweep.conclude(planned)
+        conclude(planned)
     if plots and not planned.pending:
-        sweep.draw_plots(planned, progress)
+        draw_plots(planned, progress)
     return planned
 
 

@@ -12,7 +12,6 @@ import rich.table
 from rich.console import Group
 from rich.text import Text
 
-from noisegraph import sweep
 from noisegraph.config import Config
 from noisegraph.core.errors import InputError
 from noisegraph.core.files import PathLike, user_path
@@ -24,6 +23,7 @@ from noisegraph.runs.arguments import cells_of, check_counts, check_run_id, outp
 from noisegraph.runs.identity import change_since
 from noisegraph.runs.run import Job
 from noisegraph.sweep.executors import make_executor
+from noisegraph.sweep.preparing import by_dataset, distinct, warn_about
 
 log = logging.getLogger(__name__)
 
@@ -112,15 +112,15 @@ def compare(
     overrides = with_flags(overrides, save_checkpoint=False if no_checkpoint else None)
     overrides["training.method"] = {"sweep": [methods] if isinstance(methods, str) else list(methods)}
     specs, own = cells_of(config, overrides, data)
-    specs = sweep.distinct(specs)
+    specs = distinct(specs)
     if len(specs) > len({spec.training.method for spec in specs}):
         raise InputError(
             "The config sweeps more than the method, and compare takes one setting. "
             "Fix each swept key, as in --set noise.type=uniform, or use `noisegraph run`."
         )
     check_run_id(specs[0], run_id)
-    sweep.warn_about(specs)
-    ((dataset, generators),) = sweep.by_dataset(specs, own, local=True)
+    warn_about(specs)
+    ((dataset, generators),) = by_dataset(specs, own, local=True)
     scoring = eval_only or specs[0].options.eval_only
     home = user_path(checkpoint_dir) if scoring else output_folder(checkpoint_dir)
     jobs = {}

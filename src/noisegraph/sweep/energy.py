@@ -16,10 +16,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from noisegraph.core.errors import InputError
-from noisegraph.core.garbage import lasting
+from noisegraph.core.garbage import gc_frozen
 from noisegraph.results.records import FORMAT, Failure
 from noisegraph.results.store import EMISSIONS
-from noisegraph.sweep.processes import Child, can_fork
+from noisegraph.sweep.executors.process import WorkerProcess, can_fork
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ class Meter:
 
     def __enter__(self) -> Self:
         self._began = time.monotonic()
-        self._child = Child(can_fork())
+        self._child = WorkerProcess(can_fork())
         self._child.call(pickle.dumps(_start))
         return self
 
@@ -106,7 +106,7 @@ class Meter:
 
 def _start() -> Failure | None:
     try:
-        with lasting():
+        with gc_frozen():
             _tracker().flush()  # This imports what a reading needs, so that the sweep's end does not wait for it.
     except Exception as error:
         return Failure(f"It cannot start: {error}")

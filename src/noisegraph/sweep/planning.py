@@ -12,7 +12,7 @@ from typing import Any
 from noisegraph.config import Spec
 from noisegraph.config.spec import BLOCKS, Options
 from noisegraph.core.errors import InputError
-from noisegraph.core.garbage import uncollected
+from noisegraph.core.garbage import gc_paused
 from noisegraph.datasets import Dataset
 from noisegraph.results import store
 from noisegraph.results.store import StoredRun
@@ -41,7 +41,7 @@ def plan(
     survey = _Survey(retry_failed, forcing)
     stored = set(os.listdir(results)) if results.is_dir() else set()  # noqa: PTH208
     for dataset, generators in by_dataset(specs, data, local=False):
-        with uncollected():
+        with gc_paused():
             own = [Cell(spec, results, generator) for spec, generator in generators.items()]
         for cell in own:
             if cell.spec.options.eval_only:

@@ -12,7 +12,7 @@ from noisegraph.core.runtime import choose_device
 from noisegraph.datasets import Dataset, make_split
 from noisegraph.runs.identity import generator, generator_key
 from noisegraph.runs.problem import run_seed
-from noisegraph.sweep.executors import dataset_for
+from noisegraph.sweep.executors.jobs import dataset_for
 
 log = logging.getLogger(__name__)
 

@@ -16,8 +16,8 @@ from noisegraph.sweep.claims import claim, release
 from noisegraph.sweep.energy import Meter
 from noisegraph.sweep.executors import Executor, Outcome
 from noisegraph.sweep.executors.capacity import usable_cores
-from noisegraph.sweep.processes import TICK
-from noisegraph.sweep.processes.chores import call_each
+from noisegraph.sweep.executors.parallel import parallel_map
+from noisegraph.sweep.executors.process import POLL_SECONDS
 from noisegraph.sweep.replacing import set_aside_if_stale
 from noisegraph.training import checkpoints
 
@@ -53,7 +53,7 @@ def draw_plots(sweep: Sweep, shown: bool = True) -> None:
     folders = [store.run_folder(cell.folder, run_id) for cell in sweep.cells for run_id in cell.run_ids]
     folders = [folder for folder in folders if store.lacks_plots(folder)]
     with progress.progress_bar(len(folders), "runs plotted", shown) as advance:
-        for folder, problem in call_each(plot_run, folders, usable_cores()):
+        for folder, problem in parallel_map(plot_run, folders, usable_cores()):
             if problem:
                 log.error("The figures of %s could not be drawn: %s", folder, problem)
             advance()
@@ -73,7 +73,7 @@ class _Session:
             if not waited:
                 log.info("Another sweep is doing the last %d, so this one waits.", self._sweep.pending)
             waited = True
-            time.sleep(TICK)
+            time.sleep(POLL_SECONDS)
             progress.tick()
 
     def _do(self, cells: Iterable[Cell], executor: Executor, fail_fast: bool) -> bool:

@@ -1,6 +1,5 @@
 """The one training loop."""
 
-import logging
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from torch import Tensor
 
 from noisegraph.backbones.network import Output
 from noisegraph.core.errors import DivergedError
+from noisegraph.core.notices import add_notice
 from noisegraph.core.scores import headline_metric
 from noisegraph.graph.dense import softmax
 from noisegraph.metrics.classification import class_counts, macro_scores, roc_auc
@@ -18,8 +18,6 @@ from noisegraph.training.config import Selection
 from noisegraph.training.method import Method
 from noisegraph.training.stopping import StoppingRule, has_begun_to_learn, stopping_rule
 from noisegraph.training.task import Task
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -91,7 +89,7 @@ def fit(method: Method, on_epoch: Callable[[Epoch], None] | None = None, stop: S
             extended_warmup = 2 * (index + 1)
 
     if best_epoch is None:
-        log.warning("%s was undefined in every epoch, so the last epoch's model is scored.", metric)
+        add_notice("%s was undefined in every epoch, so the last epoch's model is scored.", metric)
     if best_state is not None:
         method.load_state_dict(best_state)
     return Fit(best_epoch, index)

@@ -10,7 +10,6 @@ import rich.box
 import rich.table
 from rich.text import Text
 
-from noisegraph import sweep
 from noisegraph.config import Config, open_config
 from noisegraph.core.files import PathLike, user_path
 from noisegraph.core.progress import as_html, progress_bar
@@ -18,6 +17,7 @@ from noisegraph.results.records import Failure
 from noisegraph.runs.arguments import cells_of, check_counts
 from noisegraph.runs.run import Job
 from noisegraph.sweep.executors import Executor, make_executor
+from noisegraph.sweep.preparing import by_dataset, warn_about
 from noisegraph.tuning.held_out import choose_test_seed, searchable_cells
 from noisegraph.tuning.journal import Journal
 from noisegraph.tuning.output import check_output, write_tuned
@@ -81,8 +81,8 @@ def tune(
     document, path = open_config(config, overrides), user_path(output)
     specs, own = cells_of(document, None, data)
     check_output(path, document)
-    sweep.warn_about(specs)
-    groups = list(sweep.by_dataset(specs, own, local=scheduler is None))
+    warn_about(specs)
+    groups = list(by_dataset(specs, own, local=scheduler is None))
     run_ids, test_seed = range(FIRST_RUN_ID, FIRST_RUN_ID + draws), choose_test_seed(groups)
     cells = searchable_cells(groups, test_seed, run_ids)
     del groups  # The workers need the memory of these datasets.

@@ -10,7 +10,7 @@ import noisegraph
 from noisegraph.config import load_config
 from noisegraph.core.errors import InputError
 from noisegraph.datasets import reading
-from noisegraph.sweep.executors import dataset_for
+from noisegraph.sweep.executors.jobs import dataset_for
 
 RUN = {"num_runs": 1, "device": "cpu", "model": {"name": "gcn"}, "training": {"method": "standard", "epochs": 3}}
 TABLES = {"edges": "edges.csv", "nodes": "nodes.csv", "label": "team"}

@@ -1,6 +1,5 @@
 """Community Defense: the embeddings must also reveal each node's community."""
 
-import logging
 from typing import Annotated, Literal
 
 import numpy as np
@@ -10,6 +9,7 @@ from torch import Tensor
 
 from noisegraph.backbones.layers import Linear
 from noisegraph.core.errors import InputError
+from noisegraph.core.notices import add_notice
 from noisegraph.core.rules import warn
 from noisegraph.graph import Graph
 from noisegraph.graph.dense import label_losses, matmul
@@ -21,8 +21,6 @@ from noisegraph.params import Among, BaseParams, Range
 from noisegraph.training.method import Classifier
 from noisegraph.training.optim import descend
 from noisegraph.training.task import Batch
-
-log = logging.getLogger(__name__)
 
 _RAMP = 50  # Epochs over which the auxiliary weight may rise to 1.
 _CAP = 0.25  # The auxiliary term's largest share of the cross-entropy, at lambda_comm = 1.
@@ -105,7 +103,7 @@ class CommunityDefense(Classifier, name="community_defense"):
         self.communities = torch.tensor(self.find_communities(graph.edges), dtype=torch.int64, device=graph.device)
         count = self.notes["communities"] = int(self.communities.max()) + 1
         if count > graph.num_nodes / 2:
-            log.warning(
+            add_notice(
                 "The training graph's %d nodes fall into %d communities, so community_defense has little to learn "
                 "from them.",
                 graph.num_nodes,

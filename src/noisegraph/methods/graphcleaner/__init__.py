@@ -1,6 +1,5 @@
 """GraphCleaner: detect wrong labels, drop them, and train on the rest."""
 
-import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated, Literal
@@ -10,6 +9,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from noisegraph.core.notices import add_notice
 from noisegraph.core.runtime import seeded
 from noisegraph.graph import Graph
 from noisegraph.graph.dense import softmax
@@ -21,8 +21,6 @@ from noisegraph.training.loop import train_epoch
 from noisegraph.training.method import Classifier
 from noisegraph.training.optim import Adam, descend
 from noisegraph.training.task import Batch, Task
-
-log = logging.getLogger(__name__)
 
 
 class GraphCleaner(Classifier, name="graphcleaner", revision=2):
@@ -96,9 +94,9 @@ class GraphCleaner(Classifier, name="graphcleaner", revision=2):
         with torch.no_grad():
             self.scores.copy_(1 - features[:, 0] if detector is None else detector(features)[:, 0])
         if detector is None:
-            log.warning("graphcleaner found no confused classes to make synthetic errors from, so it drops no label.")
+            add_notice("graphcleaner found no confused classes to make synthetic errors from, so it drops no label.")
         elif (self.scores > 0.5).all():
-            log.warning("graphcleaner flagged every training label, so it drops none.")
+            add_notice("graphcleaner flagged every training label, so it drops none.")
         else:
             self.kept.copy_(self.scores <= 0.5)
         self.notes |= {"base_epochs": epochs, "labels_kept": int(self.kept.sum())}

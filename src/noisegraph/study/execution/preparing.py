@@ -15,7 +15,7 @@ from noisegraph.study.pinning import command_files, pins
 from noisegraph.study.plans.sealed import SealedCell, SealedPlan
 from noisegraph.study.record.evidence import TestSet
 from noisegraph.study.record.privacy import PLAN, portable, restored
-from noisegraph.sweep.executors import dataset_for
+from noisegraph.sweep.executors.jobs import dataset_for
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ import torch
 from noisegraph._version import __version__
 from noisegraph.config.plugins.meaning import code_digest
 from noisegraph.config.plugins.source import source_of
-from noisegraph.core.garbage import uncollected
+from noisegraph.core.garbage import gc_paused
 from noisegraph.core.machine import gpu_count
 from noisegraph.core.registry import Component
 from noisegraph.datasets.cache import file_digest
@@ -79,7 +79,7 @@ def digests(files: Mapping[str, Path]) -> dict[str, str]:
 def meanings(files: Iterable[Path]) -> dict[str, str]:
     """The digest of each Python file's meaning, by the digest of its bytes."""
     codes = [path.read_bytes() for path in files if path.suffix == ".py"]
-    with uncollected():
+    with gc_paused():
         return {sha256(code): code_digest(code) for code in codes}
 
 

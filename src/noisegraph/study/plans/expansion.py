@@ -18,7 +18,7 @@ from noisegraph.results.records import FILE_SETTINGS, flatten, result_settings
 from noisegraph.study.plans import sealed
 from noisegraph.study.plans.written import MAX_RUNS, Arm, Beats, Claim, ClaimSource, LoadedPlan, Matches, Precision
 from noisegraph.study.verifier import sha256
-from noisegraph.sweep import distinct
+from noisegraph.sweep.preparing import distinct
 
 _NAMING_FIRST = ("dataset.name", "noise.type", "noise.rate", "model.name", "training.method")
 

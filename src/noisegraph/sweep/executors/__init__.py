@@ -1,14 +1,17 @@
 """Ways to do many jobs. An executor only maps `attempt` over them; what to run and store is not its concern."""
 
+from __future__ import annotations
+
 import importlib.util
+from typing import TYPE_CHECKING
 
 from noisegraph.core.errors import InputError
-from noisegraph.datasets import Dataset
-from noisegraph.sweep.executors.base import Executor
-from noisegraph.sweep.executors.jobs import Outcome, attempt, dataset_for
-from noisegraph.sweep.executors.pool import Pool
+from noisegraph.sweep.executors.base import Executor, Outcome
 
-__all__ = ["Executor", "Outcome", "Pool", "attempt", "dataset_for", "make_executor"]
+if TYPE_CHECKING:
+    from noisegraph.datasets import Dataset
+
+__all__ = ["Executor", "Outcome", "make_executor"]
 
 
 def make_executor(
@@ -31,6 +34,8 @@ def make_executor(
         max_attempts: How many workers may die under a job before it yields an `interrupted` failure.
     """
     if scheduler is None:
+        from noisegraph.sweep.executors.pool import Pool
+
         return Pool(workers, threads, data, cpu_fallback, max_attempts)
     if importlib.util.find_spec("distributed") is None:
         raise InputError("A scheduler needs Dask. Install it with: pip install distributed")

@@ -1,16 +1,21 @@
 """The loop that every executor shares: keep the workers fed, and try again where one was lost."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
 from noisegraph.core import progress
-from noisegraph.datasets import Dataset
-from noisegraph.results.records import Failure
-from noisegraph.runs.run import Job
-from noisegraph.sweep.executors.jobs import Outcome
+from noisegraph.results.records import Failure, Record
+
+if TYPE_CHECKING:
+    from noisegraph.datasets import Dataset
+    from noisegraph.runs.run import Job
+
+Outcome = Record | Failure
 
 
 class Executor(Protocol):
@@ -46,7 +51,7 @@ class Dispatcher(ABC):
         self._close()
 
     def map(self, jobs: Iterable[Job]) -> Generator[tuple[Job, Outcome], None, None]:
-        fresh, waiting = iter(jobs), deque[Job]()
+        fresh, waiting = iter(jobs), deque["Job"]()
         deaths: dict[Job, int] = {}  # of every job that has been taken and has no outcome yet
         finished: list[tuple[Job, Outcome]] = []
         exhausted = False

@@ -23,11 +23,12 @@ from noisegraph.core.errors import InputError
 from noisegraph.results.records import Failure
 from noisegraph.runs.identity import environment
 from noisegraph.runs.run import Job
-from noisegraph.sweep.executors.base import Dispatcher
-from noisegraph.sweep.executors.jobs import Outcome, attempt, dataset_of
+from noisegraph.sweep.executors.base import Dispatcher, Outcome
+from noisegraph.sweep.executors.jobs import attempt, dataset_of
+from noisegraph.sweep.executors.on_dask_worker import begun, dismiss, relay
+from noisegraph.sweep.executors.process import POLL_SECONDS
 from noisegraph.sweep.executors.scheduler import Scheduler, Worker
-from noisegraph.sweep.processes import TICK, Parcel
-from noisegraph.sweep.processes.relay import begun, dismiss, relay
+from noisegraph.sweep.executors.shared_arrays import Parcel
 
 log = logging.getLogger(__name__)
 
@@ -132,8 +133,8 @@ class Cluster(Dispatcher):
         self._spent.clear()
         ended = self._call_roll() if time.monotonic() >= self._roll_due else []
         if not self._tasks:
-            time.sleep(0 if ended else TICK)
-        done, _ = concurrent.futures.wait(self._tasks, TICK, concurrent.futures.FIRST_COMPLETED)
+            time.sleep(0 if ended else POLL_SECONDS)
+        done, _ = concurrent.futures.wait(self._tasks, POLL_SECONDS, concurrent.futures.FIRST_COMPLETED)
         self._scheduler.check_connection()
         for waiting in done:
             (seat, job, future), answer = self._tasks.pop(waiting), waiting.result()

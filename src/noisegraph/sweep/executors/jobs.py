@@ -15,9 +15,8 @@ from noisegraph.datasets import Dataset, DatasetConfig, load
 from noisegraph.results.records import Failure, Record
 from noisegraph.runs.identity import current_revisions
 from noisegraph.runs.run import Job, execute
-from noisegraph.sweep.processes import SavedParcel
-
-Outcome = Record | Failure
+from noisegraph.sweep.executors.base import Outcome
+from noisegraph.sweep.executors.shared_arrays import SavedParcel
 
 _latest: dict[tuple[str, DatasetConfig], Dataset] = {}
 _unpack_once = lru_cache(maxsize=1)(unpack_plugins)

@@ -15,10 +15,11 @@ from noisegraph.core.registry import COMPONENTS, Component
 from noisegraph.datasets import Dataset
 from noisegraph.results.records import Failure
 from noisegraph.runs.run import Job
-from noisegraph.sweep.executors.base import Dispatcher
+from noisegraph.sweep.executors.base import Dispatcher, Outcome
 from noisegraph.sweep.executors.capacity import Capacity
-from noisegraph.sweep.executors.jobs import Outcome, attempt
-from noisegraph.sweep.processes import Child, Parcel, SavedParcel, can_fork, wait_for
+from noisegraph.sweep.executors.jobs import attempt
+from noisegraph.sweep.executors.process import WorkerProcess, can_fork, wait_for
+from noisegraph.sweep.executors.shared_arrays import Parcel, SavedParcel
 
 _inherited: dict[int, Dataset | None] = {}
 """Each pool's own data, where a forked worker finds it without a copy."""
@@ -28,7 +29,7 @@ _inherited: dict[int, Dataset | None] = {}
 class Pool(Dispatcher):
     """Runs jobs in up to `workers` processes of `threads` threads each, numbered by slot from 0."""
 
-    _children: dict[int, Child] = field(default_factory=dict, init=False)
+    _children: dict[int, WorkerProcess] = field(default_factory=dict, init=False)
     _running: dict[int, tuple[Job, int]] = field(default_factory=dict, init=False)  # with each job's limit of slots
     _components: list[Component] = field(default_factory=list, init=False)
     _capacity: Capacity | None = field(default=None, init=False)
@@ -82,7 +83,7 @@ class Pool(Dispatcher):
             shutil.rmtree(self._scratch, ignore_errors=True)
         self._scratch = self._saved = None
 
-    def _child(self, slot: int) -> Child:
+    def _child(self, slot: int) -> WorkerProcess:
         if slot in self._children and not self._children[slot].alive:
             self._dismiss([slot])
         if slot not in self._children:
@@ -92,7 +93,7 @@ class Pool(Dispatcher):
             if self.data and not fork and not self._saved:
                 self._scratch = Path(tempfile.mkdtemp(prefix="noisegraph-"))
                 self._saved = Parcel.of(self.data).save(self._scratch)
-            self._children[slot] = Child(fork, self._scratch)
+            self._children[slot] = WorkerProcess(fork, self._scratch)
         return self._children[slot]
 
     def _dismiss(self, slots: Iterable[int]) -> None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from distributed import Client
 
 from noisegraph.core.errors import InputError
-from noisegraph.sweep.processes import TICK
+from noisegraph.sweep.executors.process import POLL_SECONDS
 
 _CONNECT_SECONDS = 10
 _SILENT_SECONDS = 30.0  # A scheduler or a worker that says nothing for this long counts as gone.
@@ -45,7 +45,9 @@ class Scheduler:
         self.check_connection()
         reply = self.begin(lambda: self.client.scheduler.identity(n_workers=-1))
         # Ticks are counted, so that the time for which this process is itself suspended does not count.
-        if not any(concurrent.futures.wait([reply], TICK).done for _ in range(round(_SILENT_SECONDS / TICK))):
+        if not any(
+            concurrent.futures.wait([reply], POLL_SECONDS).done for _ in range(round(_SILENT_SECONDS / POLL_SECONDS))
+        ):
             reply.cancel()
             raise self._lost(f"has not answered for {_SILENT_SECONDS:g} s")
         if reply.cancelled() or reply.exception():
@@ -65,7 +67,7 @@ class Scheduler:
         """The result of a call of the client that needs this worker, or the exception that stands for it."""
         reply = self.begin(request)
         try:
-            while not concurrent.futures.wait([reply], 2 * TICK).done:
+            while not concurrent.futures.wait([reply], 2 * POLL_SECONDS).done:
                 if worker not in self.workers():
                     return ConnectionError("the worker was lost")
             return reply.exception() or reply.result()

@@ -6,16 +6,16 @@ from functools import partial
 from typing import Any, TypeVar
 
 from noisegraph.results.records import Failure
-from noisegraph.sweep.processes.child import Child, wait_for
+from noisegraph.sweep.executors.process import WorkerProcess, wait_for
 
 Item = TypeVar("Item")
 
 
-def call_each(function: Callable[[Item], Any], items: Iterable[Item], workers: int) -> Iterator[tuple[Item, str]]:
+def parallel_map(function: Callable[[Item], Any], items: Iterable[Item], workers: int) -> Iterator[tuple[Item, str]]:
     """Yield each item once `function` has had it, with what went wrong, or else "". Results are dropped."""
     call = pickle.dumps(partial(_problem, function))
-    idle: list[Child] = []
-    busy: dict[Child, Item] = {}
+    idle: list[WorkerProcess] = []
+    busy: dict[WorkerProcess, Item] = {}
 
     def collect() -> Iterator[tuple[Item, str]]:
         wait_for(busy)
@@ -28,7 +28,7 @@ def call_each(function: Callable[[Item], Any], items: Iterable[Item], workers: i
         for item in items:
             while len(busy) >= workers:
                 yield from collect()
-            child = idle.pop() if idle else Child(fork=False)
+            child = idle.pop() if idle else WorkerProcess(fork=False)
             busy[child] = item
             child.call(call, item)
         while busy:

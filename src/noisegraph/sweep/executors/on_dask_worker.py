@@ -14,8 +14,8 @@ from pathlib import Path
 from distributed import Worker, get_worker
 
 from noisegraph.results.records import Failure
-from noisegraph.sweep.processes.child import Child, wait_for
-from noisegraph.sweep.processes.parcel import Parcel, SavedParcel
+from noisegraph.sweep.executors.process import WorkerProcess, wait_for
+from noisegraph.sweep.executors.shared_arrays import Parcel, SavedParcel
 
 _PATIENCE = 120  # Seconds without a call after which a client counts as gone. One that is killed cannot say so.
 
@@ -67,21 +67,21 @@ class _Session:
     def __init__(self, client: str, folder: str) -> None:
         self.scratch = Path(tempfile.mkdtemp(prefix="noisegraph-", dir=folder))
         self.saved: dict[str, SavedParcel] = {}
-        self.idle: dict[int, Child] = {}
+        self.idle: dict[int, WorkerProcess] = {}
         self.calls, self.last_call = 0, time.monotonic()
         self.closed = threading.Event()
         threading.Thread(target=self._expire, args=(client,), daemon=True).start()
 
-    def borrow(self, slot: int) -> Child:
+    def borrow(self, slot: int) -> WorkerProcess:
         child = self.idle.pop(slot, None)
         if child is None or not child.alive:
             # Dask marks its workers as daemons, which may have no children. These exit with their parent.
             multiprocessing.current_process().daemon = False
-            child = Child(fork=False)
+            child = WorkerProcess(fork=False)
         self.calls += 1
         return child
 
-    def give_back(self, slot: int, child: Child) -> None:
+    def give_back(self, slot: int, child: WorkerProcess) -> None:
         self.calls, self.last_call = self.calls - 1, time.monotonic()
         if self.closed.is_set() or slot in self.idle:
             child.kill()

@@ -18,14 +18,14 @@ from pathlib import Path
 from typing import Any
 
 from noisegraph.core.allocator import tune_allocator
-from noisegraph.core.garbage import lasting
+from noisegraph.core.garbage import gc_frozen
 from noisegraph.results.records import Failure
 
-TICK = 0.25
+POLL_SECONDS = 0.25
 """The longest that anything waits before it looks around again, in seconds."""
 
 
-class Child:
+class WorkerProcess:
     """Starting one does not wait for it, so several start side by side.
 
     Args:
@@ -73,7 +73,7 @@ class Child:
             if alive:
                 self.kill()
                 return Failure(f"It took longer than the time-out of {self.timeout:g} s.", timed_out=True)
-        self.process.join(TICK)
+        self.process.join(POLL_SECONDS)
         self.kill()
         return Failure(_cause_of_death(self.process.exitcode), interrupted=True)
 
@@ -102,10 +102,10 @@ def can_fork() -> bool:
     return sys.platform == "linux" and threading.active_count() == 1
 
 
-def wait_for(children: Iterable[Child]) -> None:
+def wait_for(children: Iterable[WorkerProcess]) -> None:
     """Return when one of them has something to say or runs out of time, and after a tick at the latest."""
     deadlines = {child.connection: child.deadline for child in children}
-    wait(list(deadlines), min([TICK, *(deadline - time.monotonic() for deadline in deadlines.values())]))
+    wait(list(deadlines), min([POLL_SECONDS, *(deadline - time.monotonic() for deadline in deadlines.values())]))
 
 
 def _cause_of_death(code: int) -> str:
@@ -125,7 +125,7 @@ def _serve(connection: Connection, parent: int, scratch: Path | None) -> None:
     logger = logging.getLogger("noisegraph")  # Warnings travel in the result, and the parent shows each once.
     logger.handlers, logger.propagate = [logging.NullHandler()], False
     with suppress(EOFError, ConnectionError):
-        with lasting():  # The first call brings the imports.
+        with gc_frozen():  # The first call brings the imports.
             call = _next_call(connection)
         while True:
             connection.send(None)
@@ -151,7 +151,7 @@ def _exit_with(parent: int, scratch: Path | None) -> None:
     with suppress(psutil.NoSuchProcess):
         process = psutil.Process(parent)
         while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(TICK)
+            time.sleep(POLL_SECONDS)
     _exit(scratch)
 
 
