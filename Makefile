@@ -1,20 +1,31 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PARALLEL := --numprocesses logical --maxprocesses 4 --dist worksteal
+LOWEST ?= .venv-lowest
 
-.PHONY: demo test lint docs revisions
+.PHONY: demo test lint lowest docs revisions
 
 demo: .venv/installed
 	$(BIN)/noisegraph run -c configs/demo.yaml -r "$$(mktemp -d "$${TMPDIR:-/tmp}/noisegraph-demo.XXXXXX")"
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest $(PARALLEL)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Runs the tests, or those in TESTS, on the oldest release of each requirement that pyproject.toml allows.
+# TORCH=2.13.0 takes that PyTorch in place of the oldest.
+lowest:
+	$(PYTHON) -m venv $(LOWEST)
+	sed -n '/^dependencies = /,/^dev = /p' pyproject.toml | grep -oE '[a-z0-9-]+>=[0-9.]+' \
+		| sed -e 's/>=/==/' $(if $(TORCH),-e 's/^torch==.*/torch==$(TORCH)/') > $(LOWEST)/constraints.txt
+	$(LOWEST)/bin/python -m pip install --quiet --constraint $(LOWEST)/constraints.txt --editable ".[dask,energy,test]"
+	$(LOWEST)/bin/pytest $(or $(TESTS),$(PARALLEL))
 
 docs: .venv/installed
 	$(BIN)/python docs/generate.py

@@ -14,7 +14,7 @@ from noisegraph.contract import Subject
 from noisegraph.core.errors import InputError
 from noisegraph.graph.edges import Edges
 from noisegraph.methods.common import blockwise
-from noisegraph.methods.community_defense import head_loss, outsiders
+from noisegraph.methods.community_defense import head_loss, negative_pairs
 from noisegraph.methods.community_defense.communities import louvain, spectral
 from noisegraph.training.loop import train_epoch
 from noisegraph.training.optim import descend
@@ -140,7 +140,7 @@ def test_the_blocked_head_equals_the_dense_one(monkeypatch):
 @settings(max_examples=30, deadline=None, derandomize=True)
 @given(st.lists(st.integers(0, 4), min_size=1, max_size=8).map(np.array))
 def test_negatives_are_all_the_nodes_of_other_communities_and_no_more(groups):
-    pairs = outsiders(groups, 200, np.random.default_rng(0), CPU)
+    pairs = negative_pairs(groups, 200, np.random.default_rng(0), CPU)
     drawn = np.zeros(pairs.shape, dtype=bool)
     drawn[pairs.rows, pairs.columns] = True
     assert (drawn == (groups[:, None] != groups)).all()
@@ -158,7 +158,7 @@ def test_the_pairwise_loss_equals_its_definition(single):
     unit, (source, target) = F.normalize(hidden), graph.edges.undirected.index
     plain = 2 * (unit[source] - unit[target]).square().sum(1)[groups[source] == groups[target]].mean()
     if not single:
-        pairs = outsiders(groups.numpy(), 3, method.task.stream("method"), CPU)
+        pairs = negative_pairs(groups.numpy(), 3, method.task.stream("method"), CPU)
         plain = plain + 5 * (1.5 - (unit[pairs.rows] - unit[pairs.columns]).norm(dim=1)).relu().square().mean()
     torch.testing.assert_close(ours, plain)
     torch.testing.assert_close(torch.autograd.grad(ours, hidden), torch.autograd.grad(plain, hidden))

@@ -8,6 +8,7 @@ from typing import Annotated, NamedTuple, TypeVar
 import numpy as np
 from pydantic import Field
 
+from noisegraph.core.packages import require
 from noisegraph.core.registry import Component, lookup, register
 from noisegraph.graph.edges import Edges
 from noisegraph.graph.graph import Graph
@@ -16,13 +17,16 @@ from noisegraph.params import BaseParams
 
 FanOut = Annotated[list[Annotated[int, Field(ge=-1)]], Field(min_length=1)]
 
-_SMALL_SAMPLE = 1 << 22  # Numbers. Up to here, the fixed cost of preparing a graph matters more than the cache.
-_NUMBERS_BESIDE_FEATURES = 64
-_JOINED_PARTS = 8  # Enough to mix the classes. Finer parts would keep fewer edges.
+# Evaluation joins small batches into one graph of up to this many numbers. Below that size, saving the fixed cost of
+# preparing each graph gains more time than is lost by no longer fitting in the CPU's cache.
+_SMALL_SAMPLE = 1 << 22
+_NUMBERS_BESIDE_FEATURES = 64  # An allowance for each node's hidden values and indices.
+# How many parts one batch of `cluster` joins, where it must mix the classes. More and smaller parts keep fewer edges.
+_JOINED_PARTS = 8
 
 
 class SamplerParams(BaseParams):
-    """Settings of the samplers. One block may be swept over several, so each reads only its own keys."""
+    """Settings of all the samplers. A sweep may share them between samplers, so each ignores the others' keys."""
 
     num_neighbors: FanOut = Field(
         [15, 10], description="Edges drawn per node at each hop (−1: all), by `neighbor` and in evaluation."
@@ -33,7 +37,13 @@ class SamplerParams(BaseParams):
 
 
 class Sample(NamedTuple):
-    """A mini-batch, with its targets as `nodes` of its own `graph` and as positions (`ids`) in those asked for."""
+    """A mini-batch.
+
+    Attributes:
+        graph: The sampled subgraph, whose nodes are numbered from 0.
+        nodes: The target nodes of this batch, in the subgraph's numbering.
+        ids: The position of each of those in the array of target nodes that the sampler was given.
+    """
 
     graph: Graph
     nodes: np.ndarray
@@ -67,8 +77,8 @@ def cluster(
     """The parts of a METIS partition, in shuffled order (Chiang et al., KDD 2019).
 
     Args:
-        joined: A batch joins up to this many parts. If that would take it over `size` nodes, the partition is made
-            finer, but at most by this factor.
+        joined: Each batch is the union of up to this many parts. If so many parts hold more than `size` nodes, the
+            graph is cut into more parts, up to `joined` times `num_parts`.
     """
     count = max(params.num_parts, joined * min(params.num_parts, math.ceil(graph.num_nodes / size)))
     parts = graph.edges.memo(("metis", count), lambda: _partition(graph.edges, count))
@@ -104,10 +114,14 @@ def random_node(
 
 
 def sampler_for(name: str, local: bool) -> Sampler:
-    """The sampler of that name, for a network whose outputs are `local` or else depend on the whole batch.
+    """The sampler of that name, adapted to the network.
 
-    One part of a partition is mostly of one class. A norm over its nodes subtracts that class's mean, and attention
-    reads the class from it, neither of which happens on the whole graph. So such a network gets several parts at once.
+    The nodes in one part of a METIS partition are mostly of one class. On such a batch, batch norm subtracts that
+    class's mean and global attention can read off the class, and neither happens on the whole graph. So for a network
+    with such layers, `cluster` joins several parts in each batch.
+
+    Args:
+        local: Whether a node's output depends on its neighbourhood alone, and not on the rest of the batch.
     """
     sampler: Sampler = lookup("sampler", name).target
     return partial(cluster, joined=_JOINED_PARTS) if sampler is cluster and not local else sampler
@@ -122,14 +136,16 @@ def neighborhoods(
     rng: np.random.Generator,
     together: int = 1,
 ) -> Iterator[Sample]:
-    """Batches of `size` seeds from `nodes[order]`. The seeds are the first nodes of their sample.
+    """Sampled neighbourhoods of `nodes[order]`, `size` seed nodes at a time. The seeds come first in their subgraph.
 
     Args:
-        together: A sample holds this many batches side by side, with no edge between them. Each is drawn from its
-            own copy of the graph, in which node i has the id copy·N + i.
+        fan_out: For each hop, the most incoming edges that a node draws, or −1 for all.
+        together: Each sample is the disjoint union of this many batches. To keep them apart, each batch is drawn from
+            its own copy of the graph, in which node i has the id copy·N + i.
     """
     graph = graph.pruned()  # An edge of weight 0 is absent, so it must not take another's place in a sample.
     incoming, count = graph.edges.incoming[0], graph.num_nodes
+    # Each node's number in the subgraph being built, or −1 if it has not been reached.
     place = np.full(together * count, -1, dtype=incoming.columns.dtype)
     for start in range(0, len(order), together * size):
         ids = order[start : start + together * size]
@@ -143,7 +159,8 @@ def neighborhoods(
             if together > 1:
                 senders = senders + (frontier // count * count).repeat(counts)
             targets.append(np.arange(total - len(frontier), total, dtype=place.dtype).repeat(counts))
-            # Of several writes to one place one survives, which finds the distinct nodes without a sort.
+            # Remove duplicates without sorting: every occurrence of a new node writes its own rank to that node's
+            # slot, and only the occurrence whose rank is left there is kept.
             new = senders[place.take(senders) < 0]
             place[new] = ranks = np.arange(len(new))
             frontier = new[place.take(new) == ranks]
@@ -159,7 +176,7 @@ def neighborhoods(
 
 
 def batches_together(graph: Graph, size: int, fan_out: Sequence[int]) -> int:
-    """How many batches `neighborhoods` can put side by side, and still make a sample that is small."""
+    """How many batches `neighborhoods` can join while the expected sample stays under `_SMALL_SAMPLE` numbers."""
     degree = len(graph.edges) / graph.num_nodes
     reach = size * (1 + np.cumprod([degree if limit < 0 else min(limit, degree) for limit in fan_out]).sum())
     numbers = min(reach, graph.num_nodes) * (graph.numbers_per_node + _NUMBERS_BESIDE_FEATURES)
@@ -175,7 +192,8 @@ def _draw_entries(
     starts, first = counts.cumsum() - counts, pattern.starts.take(rows)
     entries = np.arange(counts.sum()) + (first - starts).repeat(counts)
     if limit > 0 and len(crowded := np.flatnonzero(degrees > limit)):
-        # Floyd's algorithm on all crowded rows at once: draw up to a rising ceiling, and on a repeat take it.
+        # Floyd's sampling algorithm, on all rows with more than `limit` entries at once. Step k draws an offset from
+        # 0 to degree − limit + k. If the row already has that offset, it takes that upper bound, which it cannot have.
         step = np.arange(limit, dtype=degrees.dtype)[:, None]
         ceilings = degrees[crowded] - limit + step
         picks = (rng.random(ceilings.shape) * (ceilings + 1)).astype(degrees.dtype)
@@ -186,7 +204,7 @@ def _draw_entries(
 
 
 def _induced(graph: Graph, nodes: np.ndarray, pieces: Iterator[np.ndarray]) -> Iterator[Sample]:
-    """The subgraph of each piece that holds a target."""
+    """The subgraph induced by each set of nodes in `pieces`. Sets that hold none of the target `nodes` are skipped."""
     position = np.full(graph.num_nodes, -1)
     position[nodes] = np.arange(len(nodes))
     for piece in pieces:
@@ -196,6 +214,8 @@ def _induced(graph: Graph, nodes: np.ndarray, pieces: Iterator[np.ndarray]) -> I
 
 
 def _partition(edges: Edges, num_parts: int) -> list[np.ndarray]:
+    """The nodes of each part of a METIS partition."""
+    require("pymetis")
     import pymetis
 
     links = edges.undirected.incoming[0]

@@ -109,7 +109,7 @@ class CommunityDefense(Classifier, name="community_defense"):
                 graph.num_nodes,
                 count,
             )
-        # As a plain list of its weight and bias, the head stays out of checkpoints.
+        # The head is needed only in training. Keeping its weight and bias in a plain list leaves it out of checkpoints.
         self.head: list[Tensor] = []
         if self.params.objective == "classify":
             self.head += Linear(self.net.hidden_dim, count).to(graph.device, graph.dtype).parameters()
@@ -148,8 +148,8 @@ class CommunityDefense(Classifier, name="community_defense"):
         if params.objective == "classify":
             return head_loss(hidden, communities, *self.head)
         unit, groups = unit_rows(hidden), communities.numpy(force=True)
-        pull = _squared_distances(unit, inner_links(graph.edges, groups))
-        apart = _squared_distances(unit, outsiders(groups, params.num_neg_samples, self.task.rng, graph.device))
+        pull = _squared_distances(unit, intra_community_edges(graph.edges, groups))
+        apart = _squared_distances(unit, negative_pairs(groups, params.num_neg_samples, self.task.rng, graph.device))
         push = (params.margin - apart.clamp(min=1e-12).sqrt()).relu().square()
         return params.pos_weight * _mean(pull) + params.neg_weight * _mean(push)
 
@@ -163,22 +163,23 @@ def head_loss(hidden: Tensor, communities: Tensor, weight: Tensor, bias: Tensor)
     return row_sum(term, [hidden, communities], [weight, bias], len(bias)) / len(hidden)
 
 
-def inner_links(edges: Edges, groups: np.ndarray) -> Pattern:
-    """Each linked pair of nodes from one community, once."""
+def intra_community_edges(edges: Edges, groups: np.ndarray) -> Pattern:
+    """The undirected edges whose two ends are in the same community, each listed once."""
 
     def find() -> Pattern:
         source, target = edges.undirected.source, edges.undirected.target
         return edges.undirected.select((source < target) & (groups[source] == groups[target])).incoming[0]
 
-    return edges.latest("inner links", groups.tobytes(), find)
+    return edges.latest("intra-community edges", groups.tobytes(), find)
 
 
-def outsiders(groups: np.ndarray, count: int, rng: np.random.Generator, device: torch.device) -> Pattern:
+def negative_pairs(groups: np.ndarray, count: int, rng: np.random.Generator, device: torch.device) -> Pattern:
     """For each node, `count` uniform draws from the nodes of other communities, if there are any."""
     sizes, total = np.bincount(groups), len(groups)
     size, first = sizes[groups, None], (sizes.cumsum() - sizes)[groups, None]
     count = count if sizes.max() < total else 0
-    # Draw a place among the nodes sorted by community, and step over the node's own.
+    # Sort the nodes by community. Draw a position as if the node's own community were absent, and then shift it past
+    # that community if it falls at or after its start.
     places = rng.integers(total - size, size=(total, count))
     partners = np.argsort(groups, kind="stable")[places + size * (places >= first)]
     return Pattern(np.arange(total + 1) * count, partners.ravel(), total, device)

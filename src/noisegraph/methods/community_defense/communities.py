@@ -1,19 +1,23 @@
-"""Communities from the structure alone. Seeds are fixed, so all runs on a graph share one cached answer."""
+"""Community detection from the edges alone. Seeds are fixed, so all runs on a graph share one cached answer."""
 
 import numpy as np
 import scipy.linalg
 import scipy.sparse
 from threadpoolctl import threadpool_limits
 
+from noisegraph.core.packages import require
 from noisegraph.graph.edges import Edges
 
-_DENSE_UP_TO = 256  # Nodes. Small components often repeat an eigenvalue, of which Lanczos can miss a copy.
+# A component of up to this many nodes gets a dense eigensolver. Small graphs often have repeated eigenvalues, and the
+# sparse Lanczos solver can miss some of their eigenvectors.
+_DENSE_UP_TO = 256
 
 
 def louvain(edges: Edges) -> np.ndarray:
     """Each node's community, numbered from 0, by modularity at resolution 1 (Blondel et al., 2008)."""
 
     def find() -> np.ndarray:
+        require("sknetwork")
         from sknetwork.clustering import Louvain
 
         if not len(edges.undirected):
