@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from noisegraph.auditing.findings import Findings
 from noisegraph.datasets.reading import cells
-from noisegraph.reports.shell import render
+from noisegraph.reports.rendering import render
 
 MOST_LISTED = 1000
 _FEWEST_LISTED = 25

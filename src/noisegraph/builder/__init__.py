@@ -18,7 +18,7 @@ from noisegraph.config.manifest import manifest
 from noisegraph.core.errors import InputError
 from noisegraph.reports import saving
 from noisegraph.reports.groups import BASELINE
-from noisegraph.reports.shell import render
+from noisegraph.reports.rendering import render
 from noisegraph.stats import LEVEL
 
 _HERE = Path(__file__).parent

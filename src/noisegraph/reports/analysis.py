@@ -12,7 +12,7 @@ from noisegraph.reports.groups import Entry, Group
 
 
 @dataclass(frozen=True)
-class Comparison:
+class BaselineComparison:
     """A method minus the baseline, over the run ids that both have. One shared run allows no test.
 
     Attributes:
@@ -84,7 +84,7 @@ class Analysis:
         return dict(zip(entries, found, strict=True))
 
     @cached_property
-    def comparisons(self) -> Mapping[Entry, Comparison]:
+    def comparisons(self) -> Mapping[Entry, BaselineComparison]:
         found = {entry: one for group in self.groups for entry, one in self._compare(group).items()}
         tested = {entry: one for entry, one in found.items() if one.p is not None}
         steps = [self._steps[entry] for entry in tested]
@@ -134,17 +134,19 @@ class Analysis:
             steps |= dict.fromkeys(group.ranked, step)
         return steps
 
-    def _compare(self, group: Group) -> dict[Entry, Comparison]:
+    def _compare(self, group: Group) -> dict[Entry, BaselineComparison]:
         baselines = self.baselines(group)
         if len(baselines) != 1 or (baseline := baselines[0]).mean is None:
             return {}
         gaps = {e: stats.paired_differences(e.scores, baseline.scores) for e in group.ranked if e is not baseline}
         p = {entry: stats.paired_p(gap) for entry, gap in gaps.items() if len(gap) > 1}
         p_holm = dict(zip(p, stats.holm(list(p.values())).tolist(), strict=True))
-        return {e: Comparison(baseline, gap, None, p.get(e), p_holm.get(e)) for e, gap in gaps.items() if len(gap)}
+        return {
+            e: BaselineComparison(baseline, gap, None, p.get(e), p_holm.get(e)) for e, gap in gaps.items() if len(gap)
+        }
 
 
-def _by_draw(entry: Entry, comparison: Comparison) -> dict[tuple[str, int], float]:
+def _by_draw(entry: Entry, comparison: BaselineComparison) -> dict[tuple[str, int], float]:
     """Run k of every setting on one dataset may have the same split and seeds, so together they are one draw."""
     runs = sorted(entry.scores.keys() & comparison.baseline.scores.keys())
     return {(entry.cell.dataset, run): gap for run, gap in zip(runs, comparison.differences.tolist(), strict=True)}

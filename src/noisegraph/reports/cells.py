@@ -36,7 +36,7 @@ _CHOICES = {"dataset.name": "cora", "model.name": "gcn", "training.method": "?",
 
 
 @dataclass(frozen=True, eq=False)
-class Cell:
+class StoredCell:
     """Runs with the same settings, data and code.
 
     Attributes:
@@ -110,7 +110,7 @@ class Cell:
         return defined_mean(self.values(part, key))
 
 
-def count_runs(cells: Iterable[Cell]) -> Counter[str]:
+def count_runs(cells: Iterable[StoredCell]) -> Counter[str]:
     """The runs in each state. An unfinished run counts once, though the parts of a divided folder all list it."""
     return Counter({id(run): run.state for cell in cells for run in cell.runs.values()}.values())
 
@@ -156,7 +156,7 @@ def chosen_blocks(settings: Mapping[str, Any]) -> tuple[str, ...]:
     return tuple(f"{settings.get(key)}_params." for key in (*_CHOICES, "training.sampler"))
 
 
-def read_cells(folders: Sequence[PathLike]) -> tuple[list[Cell], list[str]]:
+def read_cells(folders: Sequence[PathLike]) -> tuple[list[StoredCell], list[str]]:
     """Every cell under these results folders, and what a reader must be told about them."""
     cells, notices, normalize = [], [], {}
     paths = {path.resolve(): (path, plan) for one in folders for path, plan in _cell_folders(user_path(one)).items()}
@@ -179,7 +179,7 @@ def read_cells(folders: Sequence[PathLike]) -> tuple[list[Cell], list[str]]:
     return cells, notices + repeats
 
 
-def split_cell(config: Mapping[str, Any], runs: Mapping[int, StoredRun], folder: Path) -> list[Cell]:
+def split_cell(config: Mapping[str, Any], runs: Mapping[int, StoredRun], folder: Path) -> list[StoredCell]:
     """One folder's runs as cells: just one, unless they differ in settings, data or code."""
     parts: list[tuple[dict[str, Any], Mapping[str, Any], dict[int, StoredRun]]] = []
     seen = None
@@ -203,7 +203,7 @@ def split_cell(config: Mapping[str, Any], runs: Mapping[int, StoredRun], folder:
         if config := header.get("config", config):
             parts.append((_settings(config), header.get("generator", {}), {}))
     # An unfinished run might belong to any of the parts, so each of them owns up to it.
-    return [Cell(s, dict(sorted((own | unfinished).items())), g, folder) for s, g, own in parts]
+    return [StoredCell(s, dict(sorted((own | unfinished).items())), g, folder) for s, g, own in parts]
 
 
 def _cell_folders(results: Path) -> dict[Path, Mapping[str, Any]]:
@@ -260,7 +260,7 @@ def _settings(config: Mapping[str, Any]) -> dict[str, Any]:
     return settings | names | {"noise.rate": rate}
 
 
-def _respelled(cell: Cell, normalize: Mapping[str | None, bool | None]) -> Cell:
+def _respelled(cell: StoredCell, normalize: Mapping[str | None, bool | None]) -> StoredCell:
     """Logs without revisions say `normalize: true` by default. It must not part them from later runs on their data."""
     data = cell.generator.get("data")
     if "revisions" in cell.generator or not cell.settings.get(_NORMALIZE) or not data or data not in normalize:
@@ -298,7 +298,7 @@ def _code(header: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
-def _merge_copies(cells: Sequence[Cell]) -> tuple[list[Cell], list[str]]:
+def _merge_copies(cells: Sequence[StoredCell]) -> tuple[list[StoredCell], list[str]]:
     """Join cells that are stored in several places, counting each run once. Ones that disagree stay apart."""
     merged, notices = [], []
     begun_first = sorted(cells, key=lambda cell: not cell.generator)
@@ -322,14 +322,14 @@ def _merge_copies(cells: Sequence[Cell]) -> tuple[list[Cell], list[str]]:
     return merged, notices
 
 
-def _is_copy(one: Cell, other: Cell) -> bool:
+def _is_copy(one: StoredCell, other: StoredCell) -> bool:
     """Whether cells with the same settings are one. A cell that was never begun is known by its folder's name alone."""
     if not other.generator:
         return one.folder.name == other.folder.name
     return _same_origin((one.complete or one.runs).values(), (other.complete or other.runs).values())
 
 
-def _agree(one: Cell, other: Cell) -> bool:
+def _agree(one: StoredCell, other: StoredCell) -> bool:
     """Whether each run id that both have tried came out the same."""
     tried = ("complete", "failed")
     return all(

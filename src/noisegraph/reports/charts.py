@@ -8,7 +8,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from noisegraph.reports.shell import Spec
+from noisegraph.reports.rendering import Spec
 
 # Colour is never the only cue: verdicts also differ in shape, and lines in their dashes.
 _VERDICTS = {

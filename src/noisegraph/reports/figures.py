@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from noisegraph.reports import charts, smoothing
+from noisegraph.reports import charts, oversmoothing
 from noisegraph.reports.analysis import Analysis
-from noisegraph.reports.cells import Cell, grouped
+from noisegraph.reports.cells import StoredCell, grouped
 from noisegraph.reports.groups import Entry, Group
-from noisegraph.reports.shell import Figure, Spec, slug
+from noisegraph.reports.rendering import Figure, Spec, slug
 from noisegraph.reports.tables import full_name
 from noisegraph.results import store
 
@@ -30,7 +30,7 @@ LOSS_CURVES = {"train_loss": "Training", "val_loss": "Validation"}
 Drawings = dict[str, tuple[Spec, Sequence[Mapping[str, Any]]]]
 
 
-def of_group(analysis: Analysis, sample: smoothing.Sample, epochs: int) -> dict[str, Figure]:
+def of_group(analysis: Analysis, sample: oversmoothing.ScoresAndMeasures, epochs: int) -> dict[str, Figure]:
     """Whichever figures a group has the numbers for. A curve is drawn through at most `epochs` points."""
     group = sample.group
     drawings = of_methods(analysis, group) | _of_training(group, epochs) | _of_smoothing(analysis, sample)
@@ -51,7 +51,7 @@ def against_noise(analysis: Analysis, family: Sequence[Group]) -> dict[str, Figu
     return figures
 
 
-def mean_curves(cell: Cell, keys: Sequence[str]) -> np.ndarray:
+def mean_curves(cell: StoredCell, keys: Sequence[str]) -> np.ndarray:
     """[epochs, keys]: means over runs, up to the epoch where half of the runs have stopped.
 
     Later epochs would show only the runs that happened to go on improving.
@@ -172,13 +172,13 @@ def _of_training(group: Group, epochs: int) -> Drawings:
     }
 
 
-def _of_smoothing(analysis: Analysis, sample: smoothing.Sample) -> Drawings:
+def _of_smoothing(analysis: Analysis, sample: oversmoothing.ScoresAndMeasures) -> Drawings:
     group, title = sample.group, _title(sample.group)
     if len(sample.runs) < 3 or np.isnan(sample.runs[:, 1:]).all():
         return {}
     drawn = np.vstack([sample.means, sample.runs[_spread(len(sample.runs), MOST_POINTS)]])
     drawn[:, -1] = np.log10(np.where(drawn[:, -1] > 0, drawn[:, -1], np.nan))
-    means, axes = drawn[: len(sample.means)], ["score", *smoothing.PREDICTORS, "log10 EDir"]
+    means, axes = drawn[: len(sample.means)], ["score", *oversmoothing.PREDICTORS, "log10 EDir"]
     columns = dict(zip(axes, map(_short, drawn.T.tolist()), strict=True))
     rows = [{"method": [entry.label for entry in group.ranked], **columns}]
     drawings: Drawings = {"oversmoothing": (charts.against_measures(title, axes[1:]), rows)}
@@ -189,7 +189,7 @@ def _of_smoothing(analysis: Analysis, sample: smoothing.Sample) -> Drawings:
             _marker(analysis, entry) | {"level": level[::-1]} for entry, level in zip(group.ranked, levels, strict=True)
         ]
         drawings["parallel"] = charts.parallel(axes[::-1], len(lines)), lines
-    points, model = smoothing.fit([sample])
+    points, model = oversmoothing.fit([sample])
     if model:
         shown = _spread(len(points), MOST_POINTS)
         row = {"actual": _short(points[shown, 0]), "fitted": _short(model.fitted[shown])}

@@ -9,14 +9,14 @@ from markupsafe import Markup, escape
 
 from noisegraph import stats
 from noisegraph.reports import caveats, node_errors, outcomes, tables
-from noisegraph.reports.analysis import Analysis, Comparison
+from noisegraph.reports.analysis import Analysis, BaselineComparison
 from noisegraph.reports.cells import grouped
 from noisegraph.reports.groups import Entry, Group
 from noisegraph.reports.tables import counted, decimals_for, full_name, percent
 
 _NAMED_AT_MOST = 3
 
-Pairs = Sequence[tuple[Entry, Comparison]]
+Pairs = Sequence[tuple[Entry, BaselineComparison]]
 
 
 def plain(sentences: Iterable[Markup]) -> str:
@@ -220,7 +220,7 @@ def _what_would_settle(unclear: Pairs) -> list[Markup]:
     return sentences
 
 
-def _passes_alone(comparison: Comparison) -> bool:
+def _passes_alone(comparison: BaselineComparison) -> bool:
     return comparison.p is not None and comparison.p < 1 - stats.LEVEL
 
 

@@ -10,7 +10,7 @@ from noisegraph.reports import caveats, escape, findings, node_errors, outcomes,
 from noisegraph.reports.analysis import Analysis
 from noisegraph.reports.cells import count_runs
 from noisegraph.reports.groups import Entry, Group
-from noisegraph.reports.tables import Table
+from noisegraph.reports.tables import TextTable
 
 FORMAT = 1
 """The version of the JSON report."""
@@ -148,11 +148,11 @@ def _comparison(analysis: Analysis, group: Group, entry: Entry) -> dict[str, Any
     }
 
 
-def _markdown_section(table: Table, finding: str) -> list[str]:
+def _markdown_section(table: TextTable, finding: str) -> list[str]:
     return [f"## {escape.markdown(table.title)}", escape.markdown(finding), *markdown_table(table)]
 
 
-def markdown_table(table: Table) -> list[str]:
+def markdown_table(table: TextTable) -> list[str]:
     """Its grid and its notes."""
     lines = [[escape.markdown(name) for name in table.header], [":--", *["--:"] * (len(table.header) - 1)]]
     for row in table.rows:
@@ -163,7 +163,7 @@ def markdown_table(table: Table) -> list[str]:
     return [grid, *map(escape.markdown, table.notes)]
 
 
-def _latex_table(table: Table, key: list[str]) -> str:
+def _latex_table(table: TextTable, key: list[str]) -> str:
     def line(cells: list[str]) -> str:
         return "    " + " & ".join(cells) + r" \\"
 

@@ -10,7 +10,7 @@ import numpy as np
 from noisegraph import stats
 from noisegraph.core.scores import METRICS, headline_metric
 from noisegraph.reports import splits
-from noisegraph.reports.cells import NAMES, Cell, chosen_blocks, environment, grouped, is_in_block
+from noisegraph.reports.cells import NAMES, StoredCell, chosen_blocks, environment, grouped, is_in_block
 from noisegraph.results.store import StoredRun
 
 BASELINE = "standard"
@@ -32,7 +32,7 @@ class Entry:
         scores: The group's metric by run id, for the runs that define it.
     """
 
-    cell: Cell
+    cell: StoredCell
     differs: Mapping[str, Any]
     label: str
     scores: Mapping[int, float]
@@ -65,7 +65,7 @@ class Group:
     variant: str
 
     @property
-    def cell(self) -> Cell:
+    def cell(self) -> StoredCell:
         """One of its cells, for what they all share."""
         return self.entries[0].cell
 
@@ -126,7 +126,7 @@ class Group:
         return [entry for entry, is_tied in zip(tested, tied, strict=True) if is_tied]
 
 
-def make_groups(cells: Sequence[Cell], baseline: str, metric: str | None = None) -> list[Group]:
+def make_groups(cells: Sequence[StoredCell], baseline: str, metric: str | None = None) -> list[Group]:
     differs = _differences(cells)
     identities = {cell: _identity(cell, cells_alike) for cells_alike in _by_dataset(cells) for cell in cells_alike}
     paired = grouped(cells, lambda cell: _contest(identities[cell]))
@@ -144,7 +144,7 @@ def varying(settings: Sequence[Mapping[str, Any]]) -> list[str]:
     return [key for key in keys if any(one.get(key) != settings[0].get(key) for one in settings)]
 
 
-def shared_settings(cell: Cell) -> dict[str, Any]:
+def shared_settings(cell: StoredCell) -> dict[str, Any]:
     """The settings outside the method's own block."""
     return {key: value for key, value in cell.settings.items() if not key.startswith(f"{cell.method}_params.")}
 
@@ -178,26 +178,26 @@ def _contest(identity: Mapping[str, Any]) -> str:
     return _values(identity, [*draw_settings(identity), *_CONTEST])
 
 
-def _by_dataset(cells: Sequence[Cell]) -> Iterable[list[Cell]]:
+def _by_dataset(cells: Sequence[StoredCell]) -> Iterable[list[StoredCell]]:
     """Cells that name the same data, those with a digest of it first."""
     by_digest = sorted(cells, key=lambda cell: not cell.generator.get("data"))
     return grouped(by_digest, _dataset_key).values()
 
 
-def _dataset_key(cell: Cell) -> tuple[str, str]:
+def _dataset_key(cell: StoredCell) -> tuple[str, str]:
     prefixes = ("dataset.", f"{cell.dataset}_params.")
     return cell.source, _values(cell.settings, (key for key in cell.settings if key.startswith(prefixes)))
 
 
-def _identity(cell: Cell, alike: Sequence[Cell]) -> dict[str, Any]:
+def _identity(cell: StoredCell, alike: Sequence[StoredCell]) -> dict[str, Any]:
     """A cell whose runs are all missing has no digest, and is listed with those that name the same data."""
     data = cell.generator.get("data") or alike[0].generator.get("data")
     return {**cell.settings, "source": cell.source, "data": data}
 
 
-def _differences(cells: Sequence[Cell]) -> dict[Cell, dict[str, Any]]:
+def _differences(cells: Sequence[StoredCell]) -> dict[StoredCell, dict[str, Any]]:
     """For each cell, what differs among the cells of its dataset and backbone."""
-    differs: dict[Cell, dict[str, Any]] = {}
+    differs: dict[StoredCell, dict[str, Any]] = {}
     several_sources = len({cell.source for cell in cells}) > 1
     for family in grouped(cells, lambda cell: (cell.source, cell.dataset, cell.backbone)).values():
         keys = _varying_keys(family)
@@ -212,7 +212,7 @@ def _differences(cells: Sequence[Cell]) -> dict[Cell, dict[str, Any]]:
     return differs
 
 
-def _varying_keys(cells: Sequence[Cell]) -> list[str]:
+def _varying_keys(cells: Sequence[StoredCell]) -> list[str]:
     """A component's own block is compared only among the cells that choose it, as the others have none.
 
     Likewise, a noise setting such as its seed does not set noisy cells apart from clean ones, which never use it.
@@ -227,7 +227,7 @@ def _varying_keys(cells: Sequence[Cell]) -> list[str]:
     return keys
 
 
-def _tell_twins_apart(differs: Mapping[Cell, dict[str, Any]]) -> None:
+def _tell_twins_apart(differs: Mapping[StoredCell, dict[str, Any]]) -> None:
     """Label cells with the same settings and data by the first thing that does tell them apart."""
     for twins in grouped(differs, lambda c: (_values(c.settings, NAMED), repr(differs[c]))).values():
         if len(twins) > 1:
@@ -241,7 +241,7 @@ def _tell_twins_apart(differs: Mapping[Cell, dict[str, Any]]) -> None:
                 differs[cell][key] = value
 
 
-def _one_baseline_each(cells: list[Cell], baseline: str) -> list[list[Cell]]:
+def _one_baseline_each(cells: list[StoredCell], baseline: str) -> list[list[StoredCell]]:
     """Divide a contest by what its baselines differ in, so that each method meets its like."""
     baselines = [cell for cell in cells if cell.method == baseline]
     if len(baselines) in (0, 1, len(cells)):
@@ -252,7 +252,7 @@ def _one_baseline_each(cells: list[Cell], baseline: str) -> list[list[Cell]]:
     return list(grouped(cells, lambda cell: cell.folder.parent).values())
 
 
-def _group(cells: Sequence[Cell], differs: Mapping[Cell, Mapping[str, Any]], metric: str | None) -> Group:
+def _group(cells: Sequence[StoredCell], differs: Mapping[StoredCell, Mapping[str, Any]], metric: str | None) -> Group:
     metric = metric or headline_metric(_num_classes(cells))
     inner = varying([differs[cell] for cell in cells])
     inner += [key for key in differs[cells[0]] if key.startswith(f"{cells[0].method}_params.")]
@@ -266,7 +266,7 @@ def _group(cells: Sequence[Cell], differs: Mapping[Cell, Mapping[str, Any]], met
     return Group(entries, metric, describe({k: v for k, v in differs[cells[0]].items() if k not in inner}))
 
 
-def _num_classes(cells: Sequence[Cell]) -> int:
+def _num_classes(cells: Sequence[StoredCell]) -> int:
     stored = (run.header.get("num_classes") for cell in cells for run in cell.complete.values())
     return next(filter(None, stored), 2 if cells[0].dataset in _TWO_CLASS else 0)
 

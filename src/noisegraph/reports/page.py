@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from noisegraph import stats
-from noisegraph.reports import caveats, figures, findings, provenance, smoothing, tables
+from noisegraph.reports import caveats, figures, findings, oversmoothing, provenance, tables
 from noisegraph.reports.analysis import Analysis
 from noisegraph.reports.cells import count_runs, grouped
 from noisegraph.reports.groups import NAMED, Group, shared_settings, varying
-from noisegraph.reports.shell import Figure, render
+from noisegraph.reports.rendering import Figure, render
 
 # The points that all training curves may have between them, which bounds the size of the page.
 _CURVE_POINTS = 50_000
 
 
 @dataclass(frozen=True)
-class Family:
+class NoiseSeries:
     """Groups that differ only in their noise, with what can be drawn of them.
 
     Attributes:
@@ -26,7 +26,7 @@ class Family:
     """
 
     groups: Sequence[Group]
-    samples: Sequence[smoothing.Sample]
+    samples: Sequence[oversmoothing.ScoresAndMeasures]
     drawings: Mapping[Group, Mapping[str, Figure]]
     against_noise: Mapping[str, Figure]
 
@@ -46,7 +46,7 @@ def html(analysis: Analysis) -> str:
         findings=findings,
         caveats=caveats,
         tables=tables,
-        smoothing=smoothing,
+        oversmoothing=oversmoothing,
         provenance=provenance,
         stats=stats,
         most_points=figures.MOST_POINTS,
@@ -60,13 +60,13 @@ def all_figures(analysis: Analysis) -> Iterator[Figure]:
             yield from drawings.values()
 
 
-def _families(analysis: Analysis) -> list[Family]:
+def _families(analysis: Analysis) -> list[NoiseSeries]:
     epochs = min(200, max(10, _CURVE_POINTS // sum(len(group.entries) for group in analysis.groups)))
     families = []
     for groups in grouped(analysis.groups, lambda group: group.family).values():
-        samples = [smoothing.sample(group) for group in groups if group.ranked]
+        samples = [oversmoothing.sample(group) for group in groups if group.ranked]
         drawings = {one.group: figures.of_group(analysis, one, epochs) for one in samples}
-        families.append(Family(groups, samples, drawings, figures.against_noise(analysis, groups)))
+        families.append(NoiseSeries(groups, samples, drawings, figures.against_noise(analysis, groups)))
     return families
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from noisegraph.core.files import write_atomically
 from noisegraph.reports import charts
-from noisegraph.reports.shell import Figure
+from noisegraph.reports.rendering import Figure
 from noisegraph.results import store
 from noisegraph.results.records import safe_name
 

@@ -4,21 +4,21 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from noisegraph.reports.cells import Cell, grouped
+from noisegraph.reports.cells import StoredCell, grouped
 from noisegraph.reports.groups import shared_settings, spell
 
 
-def settings(cells: Sequence[Cell]) -> dict[str, str]:
+def settings(cells: Sequence[StoredCell]) -> dict[str, str]:
     """Every setting outside the methods' own blocks, with each value that it takes."""
     return _values(shared_settings(cell) for cell in cells)
 
 
-def particular(cells: Sequence[Cell], keys: Iterable[str]) -> dict[str, str]:
+def particular(cells: Sequence[StoredCell], keys: Iterable[str]) -> dict[str, str]:
     """The values that these cells give to `keys`, where they give any."""
     return _values({key: cell.settings[key] for key in keys if key in cell.settings} for cell in cells)
 
 
-def method_settings(cells: Sequence[Cell]) -> dict[str, dict[str, str]]:
+def method_settings(cells: Sequence[StoredCell]) -> dict[str, dict[str, str]]:
     found = {}
     for method, own in sorted(grouped(cells, lambda cell: cell.method).items()):
         block = f"{method}_params."
@@ -27,7 +27,7 @@ def method_settings(cells: Sequence[Cell]) -> dict[str, dict[str, str]]:
     return {method: values for method, values in found.items() if values}
 
 
-def versions(cells: Sequence[Cell]) -> dict[str, str]:
+def versions(cells: Sequence[StoredCell]) -> dict[str, str]:
     """The programs, libraries and devices of the complete runs, their revisions, and the digests of data and code."""
     facts = []
     for cell in cells:

@@ -7,7 +7,7 @@ from statistics import median
 import numpy as np
 
 from noisegraph.reports import node_errors, outcomes
-from noisegraph.reports.analysis import Analysis, Comparison
+from noisegraph.reports.analysis import Analysis, BaselineComparison
 from noisegraph.reports.cells import defined_mean
 from noisegraph.reports.groups import Entry, Group
 
@@ -58,7 +58,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     title: str
     header: Sequence[str]
     rows: Sequence[Row]
@@ -95,17 +95,17 @@ def decimals_for(analysis: Analysis, group: Group) -> int:
     return 2 if widths and median(widths) < 0.003 else 1
 
 
-def summary(analysis: Analysis, group: Group) -> Table:
+def summary(analysis: Analysis, group: Group) -> TextTable:
     """Each cell's score, with no comparison."""
     decimals, rows = decimals_for(analysis, group), []
     for entry in group.entries:
         seconds = fixed(_mean(entry, "compute_info", "time_training_total"), ".2f")
         values = [*_score(analysis, entry, decimals), percent(_mean(entry, "test_cls", "f1")), seconds]
         rows.append(Row(entry.label, values, entry in group.best))
-    return Table(group.title, [*_score_header(group), "Macro-F1", "Train (s)"], rows, notes(group))
+    return TextTable(group.title, [*_score_header(group), "Macro-F1", "Train (s)"], rows, notes(group))
 
 
-def leaderboard(analysis: Analysis, group: Group, *, planning: bool = True) -> Table:
+def leaderboard(analysis: Analysis, group: Group, *, planning: bool = True) -> TextTable:
     """Each cell's score and its paired difference from the baseline; with `planning`, the runs needed."""
     compared = any(entry in analysis.comparisons for entry in group.entries)
     extra = [f"Δ {analysis.baseline}", "p (Holm)", "Runs needed"][: compared * (2 + planning)]
@@ -120,7 +120,7 @@ def leaderboard(analysis: Analysis, group: Group, *, planning: bool = True) -> T
         rows.append(Row(entry.label, values, entry in group.best, comparison.verdict if comparison else ""))
     if errors:
         extra.insert(1, _NODE_ERROR)
-    return Table(group.title, [*_score_header(group), *extra], rows, notes(group))
+    return TextTable(group.title, [*_score_header(group), *extra], rows, notes(group))
 
 
 def leaderboard_key(analysis: Analysis, *groups: Group) -> str:
@@ -129,7 +129,7 @@ def leaderboard_key(analysis: Analysis, *groups: Group) -> str:
     return f"{_NODE_ERROR}: the 95% sampling error that the shared test nodes add to Δ." if shown else ""
 
 
-def standings(analysis: Analysis) -> Table | None:
+def standings(analysis: Analysis) -> TextTable | None:
     """Methods across groups, if there are several of each."""
     if len(analysis.groups) < 2 or not (analysis.contests or analysis.comparisons):
         return None
@@ -144,10 +144,10 @@ def standings(analysis: Analysis) -> Table | None:
     header = ["Method", "Mean rank", f"P(beats {analysis.baseline})", *map(capitalised, columns)]
     note = f"Mean ranks cover only the settings in which every ranked method has a mean: {len(analysis.contests)}."
     partial = 0 < len(analysis.contests) < len(analysis.groups)
-    return Table(f"Across {len(analysis.groups)} settings", header, rows, [note] * partial)
+    return TextTable(f"Across {len(analysis.groups)} settings", header, rows, [note] * partial)
 
 
-def details(group: Group) -> Table:
+def details(group: Group) -> TextTable:
     """The means of the other scores."""
     columns = {
         "Test acc.": ("test_cls", "accuracy"),
@@ -166,7 +166,7 @@ def details(group: Group) -> Table:
         values += [fixed(entry.cell.mean("test_oversmoothing", "MAD"), ".3f")]
         values += [fixed(entry.cell.mean("compute_info", "time_training_total"), ".2f")]
         rows.append(Row(entry.label, [*values, *(fixed(defined_mean(epoch), ".0f") for epoch in epochs)]))
-    return Table(group.title, ["Method", *columns, "MAD", "Train (s)", "Best epoch", "Last epoch"], rows)
+    return TextTable(group.title, ["Method", *columns, "MAD", "Train (s)", "Best epoch", "Last epoch"], rows)
 
 
 def notes(group: Group) -> list[str]:
@@ -216,7 +216,7 @@ def _score(analysis: Analysis, entry: Entry, decimals: int) -> list[str]:
     return [runs, f"{mean} ± {sd}", f"[{low}, {high}]"]
 
 
-def _difference(comparison: Comparison | None, decimals: int) -> list[str]:
+def _difference(comparison: BaselineComparison | None, decimals: int) -> list[str]:
     if comparison is None:
         return ["", "", ""]
     text = points(comparison.difference, decimals)

@@ -53,7 +53,7 @@ def _legend(analysis: Analysis) -> Text:
     return Text(f"{kind} scores, as mean ± sample deviation.{best}", "dim")
 
 
-def _block(table: tables.Table, sentences: Sequence[Markup] = ()) -> RenderableType:
+def _block(table: tables.TextTable, sentences: Sequence[Markup] = ()) -> RenderableType:
     """A table under its title, followed by its notes and its finding."""
     notes = [Text(note, "yellow") for note in table.notes]
     finding = [Text(), Text(findings.plain(sentences))] if sentences else []
@@ -62,7 +62,7 @@ def _block(table: tables.Table, sentences: Sequence[Markup] = ()) -> RenderableT
 
 @dataclass(frozen=True)
 class _Grid:
-    table: tables.Table
+    table: tables.TextTable
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         lines = [[row.label + " *" * row.best, *row.values] for row in self.table.rows]

@@ -35,7 +35,7 @@ def _analysis(results: StudyResults, names: list[str], metric: str) -> Analysis:
     return Analysis(renamed, baseline)
 
 
-def _cells(results: StudyResults, name: str) -> list[cells.Cell]:
+def _cells(results: StudyResults, name: str) -> list[cells.StoredCell]:
     cell, scores = results.plan.cells[name], results.scores[name]
     folder = Path(cell.arm, "runs")  # Arms with equal settings are told apart by the parent's name.
     header = {"config": cell.config, "generator": {"data": results.plan.pins["data"][cell.data]}}

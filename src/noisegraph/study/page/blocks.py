@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from noisegraph.reports import escape, formats
-from noisegraph.reports.shell import Figure, render
-from noisegraph.reports.tables import Table
+from noisegraph.reports.rendering import Figure, render
+from noisegraph.reports.tables import TextTable
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Panel:
     badge: str = ""
 
 
-Block = Text | BulletList | Facts | Table | CaptionedFigure | Panel
+Block = Text | BulletList | Facts | TextTable | CaptionedFigure | Panel
 
 
 def html(title: str, blocks: Sequence[Block]) -> str:
@@ -72,7 +72,7 @@ def _markdown(block: Block) -> str:
             return "\n".join(f"- {escape.markdown(item)}" for item in items)
         case Facts(values):
             return "\n".join(f"- **{escape.markdown(k)}:** {escape.markdown(v)}" for k, v in values.items() if v)
-        case Table():
+        case TextTable():
             return "\n\n".join(formats.markdown_table(block))
         case Panel(_, blocks, title, badge) if body := markdown(blocks):
             heading = ": ".join(filter(None, (title, badge)))

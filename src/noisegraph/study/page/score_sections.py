@@ -7,8 +7,8 @@ import numpy as np
 
 from noisegraph.reports import figures, findings, tables
 from noisegraph.reports.analysis import Analysis
-from noisegraph.reports.shell import Figure, slug
-from noisegraph.reports.tables import UNDEFINED, Row, Table, capitalised, counted, fixed, full_name
+from noisegraph.reports.rendering import Figure, slug
+from noisegraph.reports.tables import UNDEFINED, Row, TextTable, capitalised, counted, fixed, full_name
 from noisegraph.study.analysis import leaderboard, sentences
 from noisegraph.study.analysis.verdict import StudyResults
 from noisegraph.study.page.blocks import Block, BulletList, CaptionedFigure, Panel, Text
@@ -62,7 +62,7 @@ def diagnostics(results: StudyResults) -> Iterator[Block]:
         yield Text("paragraph", sentence)
         header = ["Run", f"Score in {source}", "Epochs", f"Score in {name}", "Epochs"]
         rows = [Row(str(run), [*_brief(results, source, run), *_brief(results, name, run)]) for run in picked]
-        yield from _folded(Table(name, header, rows))
+        yield from _folded(TextTable(name, header, rows))
 
 
 def epochs(results: StudyResults, name: str, run: int) -> int | None:
@@ -70,7 +70,7 @@ def epochs(results: StudyResults, name: str, run: int) -> int | None:
     return results.stored(name, run)["stopped_at_epoch"] + 1 if trained else None
 
 
-def _arm_table(results: StudyResults, names: Sequence[str]) -> Table:
+def _arm_table(results: StudyResults, names: Sequence[str]) -> TextTable:
     rows = []
     for name in names:
         summary, interval = results.summary(name), results.intervals.get(name)
@@ -79,7 +79,7 @@ def _arm_table(results: StudyResults, names: Sequence[str]) -> Table:
         numbers += [sentences.span(interval) if interval else UNDEFINED, fixed(summary["half_width"], ".3f")]
         rows.append(Row(name, [*numbers, count, sentences.spans(results.planned[name]), _metric(results, name)]))
     interval_name = f"{sentences.level(results.plan.analysis.level)} interval"
-    return Table("", ["Arm", "Mean", "Deviation", interval_name, "Half-width", "Scored", "Run ids", "Metric"], rows)
+    return TextTable("", ["Arm", "Mean", "Deviation", interval_name, "Half-width", "Scored", "Run ids", "Metric"], rows)
 
 
 def _metric(results: StudyResults, name: str) -> str:
@@ -147,7 +147,7 @@ def _low_runs(results: StudyResults, name: str) -> Iterator[Block]:
         "interquartile ranges under the first quartile. All of them count in the mean.",
     )
     rows = [Row(str(run), [*_brief(results, name, run), str(results.log.settled[name, run]["n"])]) for run in low]
-    yield from _folded(Table(name, ["Run", "Score", "Epochs", "Event"], rows))
+    yield from _folded(TextTable(name, ["Run", "Score", "Epochs", "Event"], rows))
 
 
 def _brief(results: StudyResults, name: str, run: int) -> list[str]:
@@ -158,7 +158,7 @@ def _range(values: Sequence[float]) -> str:
     return " to ".join(dict.fromkeys(f"{end:.2f}" for end in (min(values), max(values))))
 
 
-def _folded(table: Table) -> Iterator[Block]:
+def _folded(table: TextTable) -> Iterator[Block]:
     if len(table.rows) > _ROWS_UNFOLDED:
         yield Panel("fold", [table], f"All {len(table.rows):,} runs")
     elif table.rows:
