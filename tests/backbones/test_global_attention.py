@@ -2,10 +2,10 @@ import pytest
 import torch
 from torch.profiler import ProfilerActivity, profile
 
-from noisegraph.backbones import global_attention
-from noisegraph.backbones.global_attention import GlobalAttention, blockwise, fused
-from noisegraph.graph import flops
+from noisegraph.backbones.gps import GlobalAttention
+from noisegraph.graph import flops, global_attention
 from noisegraph.graph.dense import Dropout, dropout_mask, random_bits
+from noisegraph.graph.global_attention import blockwise, fused
 
 
 @pytest.mark.parametrize("rate", [0.5, 0.3])

@@ -37,6 +37,10 @@ class Backbone(Network):
     Traits, given as class keywords:
         uses_edge_weights: Whether weights scale or shift its messages.
         quadratic: Whether its time grows with the square of the number of nodes.
+        adds_self_loops: Whether `model.self_loop` makes every layer average a node with its neighbours.
+        counts_output_layer: Whether `model.n_layers` includes the output layer, so that 1 leaves no hidden layer.
+        heads_divide_width: Whether `model.heads` must divide `model.hidden_channels`.
+        ends_in_linear: Whether its last layer is a linear map of each node, with no aggregation after it.
         reads: The keys of the `model` block that have an effect on it; None if it does not say.
 
     Attributes:
@@ -44,7 +48,15 @@ class Backbone(Network):
     """
 
     kind = "backbone"
-    traits: ClassVar[dict[str, Any]] = {"uses_edge_weights": False, "quadratic": False, "reads": None}
+    traits: ClassVar[dict[str, Any]] = {
+        "uses_edge_weights": False,
+        "quadratic": False,
+        "adds_self_loops": False,
+        "counts_output_layer": False,
+        "heads_divide_width": False,
+        "ends_in_linear": False,
+        "reads": None,
+    }
 
     def __init__(self, config: ModelConfig, params: BaseParams, in_dim: int, out_dim: int) -> None:
         super().__init__()

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from noisegraph.backbones.layers import modules_of
-from noisegraph.core.torch_state import checkpointing, special_mode
+from noisegraph.core.torch_internals import checkpointing, edit_count, modules_of, own_parameters, special_mode
 from noisegraph.graph import Graph
 from noisegraph.graph.edges import Hop
 
@@ -23,7 +22,7 @@ class _Inputs(NamedTuple):
 
     objects: list[Any]
     weights: list[Tensor]
-    states: list[tuple[int, int, bool]]
+    states: list[tuple[int, int | None, bool]]
 
     @staticmethod
     def of(layer: nn.Module) -> "_Inputs":
@@ -31,12 +30,12 @@ class _Inputs(NamedTuple):
         weights: list[Tensor] = []
         for module in modules_of(layer):
             objects += (vars(module) | {"training": None}).values()
-            weights += [weight for weight in module._parameters.values() if weight is not None]
-        return _Inputs(objects + weights, weights, [(w.data_ptr(), w._version, w.requires_grad) for w in weights])
+            weights += [weight for weight in own_parameters(module).values() if weight is not None]
+        return _Inputs(objects + weights, weights, [(w.data_ptr(), edit_count(w), w.requires_grad) for w in weights])
 
     def equal(self, other: "_Inputs") -> bool:
         same_objects = len(self.objects) == len(other.objects) and all(map(is_, self.objects, other.objects))
-        return same_objects and self.states == other.states
+        return same_objects and self.states == other.states and all(edits is not None for _, edits, _ in self.states)
 
 
 class _Kept(NamedTuple):
@@ -70,7 +69,7 @@ class SharedPass:
         """Whether this pass covers the rows of the latest training pass, in a mode that allows sharing."""
         if not graph.lasting or graph.device.type != "cpu":
             return False
-        if special_mode() or checkpointing() or torch._C._len_torch_dispatch_stack():
+        if special_mode() or checkpointing():
             return False
         if layer.training and torch.is_grad_enabled() and self._trained_on != (graph, hop):
             self._kept, self._trained_on = None, (graph, hop)

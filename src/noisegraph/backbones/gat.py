@@ -1,25 +1,23 @@
 """Graph attention networks. An edge's weight shifts its score and does not scale its message."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, cast
+from collections.abc import Sequence
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from noisegraph.backbones.attention import Incidence, attended, combine
 from noisegraph.backbones.backbone import Footprint
 from noisegraph.backbones.config import ModelConfig
-from noisegraph.backbones.layers import Conv, Linear, at_targets, glorot, project, uniform
+from noisegraph.backbones.layers import Conv, Linear, at_targets, glorot, uniform
 from noisegraph.backbones.stack import PLAIN_KEYS, PLAIN_RULES, Layer, Stack
 from noisegraph.core.rules import Fact, Rule, refuse
-from noisegraph.core.torch_state import autocasting, transforming
-from noisegraph.graph import Graph, flops
-from noisegraph.graph.dense import Dropout, matmul
+from noisegraph.graph import Graph
+from noisegraph.graph.dense import Dropout
+from noisegraph.graph.edge_attention import NEGATIVE_SLOPE, Incidence, attended, combine, dynamic_scores
 from noisegraph.graph.edges import Hop
-from noisegraph.graph.sparse import Matrix, Sparse
+from noisegraph.graph.sparse import Matrix, times
 
-_SLOPE = 0.2
 HEADS_DIVIDE_WIDTH = refuse(
     "model.hidden_channels is {model.hidden_channels}, which {model.name} cannot share equally among "
     "{model.heads} heads. Choose a multiple of model.heads.",
@@ -62,7 +60,7 @@ class GATConv(Conv):
         self.dropout = Dropout(dropout)
 
     def begin(self, x: Matrix, graph: Graph, hop: Hop) -> Tensor:
-        return project(x, self.weight).unflatten(1, (self.heads, -1)).transpose(0, 1).contiguous()
+        return times(x, self.weight).unflatten(1, (self.heads, -1)).transpose(0, 1).contiguous()
 
     def finish(self, begun: Tensor, graph: Graph, hop: Hop) -> Tensor:
         edges = attended(graph, hop, self.self_loop)
@@ -72,7 +70,7 @@ class GATConv(Conv):
         if graph.edge_weight is not None and self.of_edge is not None and self.edge_map is not None:
             gains = (self.of_edge * self.edge_map.view_as(self.of_edge)).sum((1, 2))
             scores = torch.addr(scores, edges.values, gains)
-        attention = self.dropout(incidence.softmax(F.leaky_relu_(scores, _SLOPE)))
+        attention = self.dropout(incidence.softmax(F.leaky_relu_(scores, NEGATIVE_SLOPE)))
         out = combine(edges.pattern, attention, begun, self.average)
         return out if self.bias is None else out + self.bias
 
@@ -97,68 +95,18 @@ class GATv2Conv(Conv):
         edges = attended(graph, hop, self.self_loop)
         incidence = Incidence.of(edges.pattern)
         shifts = (None, None) if graph.edge_weight is None else (edges.values, self.edge_map[0])
-        score = _plain_scores if transforming() or autocasting() else _DynamicScores.apply
-        scores = score(incidence, begun, torch.block_diag(*self.vectors), *shifts)
+        scores = dynamic_scores(incidence, begun, torch.block_diag(*self.vectors), *shifts)
         messages = begun[edges.shape[0] :].unflatten(1, (self.heads, -1)).transpose(0, 1)
         return combine(edges.pattern, self.dropout(incidence.softmax(scores)), messages, average=False) + self.bias
 
 
-def _plain_scores(
-    incidence: Incidence, nodes: Tensor, vectors: Tensor, weights: Tensor | None, shift: Tensor | None
-) -> Tensor:
-    """`_DynamicScores` for all edges at once, in PyTorch's own operations."""
-    rows = incidence.ends @ nodes
-    if weights is not None and shift is not None:
-        rows = rows + weights[:, None] * shift
-    return (F.leaky_relu(rows, _SLOPE) @ vectors).to(rows.dtype)
-
-
-class _DynamicScores(torch.autograd.Function):
-    """LeakyReLU(r_i + l_j + w_ij m)·A for each edge: E×K.
-
-    No product of node rows gives this, so it makes a row for each edge. It does so for a run of edges at a
-    time, and again in the backward pass, so that memory holds no more such rows than there are nodes.
-    """
-
-    @staticmethod
-    @flops.uncounted()
-    def forward(
-        ctx: Any, incidence: Incidence, nodes: Tensor, vectors: Tensor, weights: Tensor | None, shift: Tensor | None
-    ) -> Tensor:
-        ctx.incidence = incidence
-        ctx.save_for_backward(nodes, vectors, weights, shift)
-        scores = nodes.new_empty(len(incidence), vectors.shape[1])
-        for run, _, rows in _edge_rows(incidence, nodes, weights, shift):
-            scores[run] = matmul(rows, vectors)
-        return scores
-
-    @staticmethod
-    @flops.uncounted()
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        nodes, vectors, weights, shift = ctx.saved_tensors
-        totals = [None if part is None else torch.zeros_like(part) for part in (nodes, vectors, weights, shift)]
-        of_nodes, of_vectors, of_weights, of_shift = cast(list[Tensor], totals)
-        for run, ends, rows in _edge_rows(ctx.incidence, nodes, weights, shift):
-            of_vectors += (grad[run].T @ rows).T
-            of_rows = torch.ops.aten.leaky_relu_backward(grad[run] @ vectors.T, rows, _SLOPE, True)
-            of_nodes += ends.T @ of_rows
-            if weights is not None:
-                of_weights[run] = of_rows @ shift
-                of_shift.addmv_(of_rows.T, weights[run])
-        return None, *totals
-
-
-def _edge_rows(
-    incidence: Incidence, nodes: Tensor, weights: Tensor | None, shift: Tensor | None
-) -> Iterator[tuple[slice, Sparse, Tensor]]:
-    for run, ends in incidence.pieces:
-        rows = ends @ nodes
-        if weights is not None and shift is not None:
-            rows.addr_(weights[run], shift)
-        yield run, ends, F.leaky_relu_(rows, _SLOPE)
-
-
-class _AttentionStack(Stack, uses_edge_weights=True, reads=(*PLAIN_KEYS, "self_loop", "heads")):
+class _AttentionStack(
+    Stack,
+    uses_edge_weights=True,
+    adds_self_loops=True,
+    counts_output_layer=True,
+    reads=(*PLAIN_KEYS, "self_loop", "heads"),
+):
     """ELU between layers of `heads` heads, and one head in the output layer."""
 
     rules: ClassVar[Sequence[Rule]] = (
@@ -207,7 +155,7 @@ class GAT(_AttentionStack, name="gat"):
         return GATConv(in_dim, channels, heads, average=average, self_loop=self_loop, dropout=self.config.dropout)
 
 
-class GATv2(_AttentionStack, name="gatv2"):
+class GATv2(_AttentionStack, name="gatv2", heads_divide_width=True):
     """Graph attention network with dynamic attention (Brody et al., ICLR 2022, arXiv:2105.14491).
 
     The heads share `hidden_channels` columns among them.

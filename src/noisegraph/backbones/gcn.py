@@ -7,10 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from noisegraph.backbones.layers import Conv, Linear, count_rows, glorot, project, propagate
+from noisegraph.backbones.layers import Conv, Linear, glorot, propagate
 from noisegraph.backbones.stack import PLAIN_KEYS, PLAIN_RULES, Layer, Stack
-from noisegraph.core.torch_state import special_mode
-from noisegraph.graph import flops
+from noisegraph.core.torch_internals import special_mode
 from noisegraph.graph.edges import Hop
 from noisegraph.graph.graph import Graph, SelfLoop
 from noisegraph.graph.sparse import Matrix, Sparse, take_rows, times
@@ -44,7 +43,7 @@ class GCNConv(Conv):
         if not (graph.lasting and graph.is_constant and isinstance(stored, Tensor)):
             return super().on_features(graph, hop)
         smoothed = graph.memo(("smoothed", self.self_loop), lambda: graph.normalized(self.self_loop) @ stored)
-        return self._shifted(project(hop.at_targets(smoothed), self.weight))
+        return self._shifted(times(hop.at_targets(smoothed), self.weight))
 
     def _on_rows(self, block: Sparse, stored: Matrix, rows: np.ndarray) -> Tensor:
         """block·stored[rows]·W for a mini-batch, if possible without copying those rows.
@@ -53,26 +52,22 @@ class GCNConv(Conv):
         """
         targets, sources, everyone = block.shape[0], len(rows), stored.shape[0]
         if isinstance(stored, Tensor) and self.in_dim <= self.out_dim:
-            return project(block.spread(rows, everyone) @ stored, self.weight)
+            return times(block.spread(rows, everyone) @ stored, self.weight)
         # On a GPU, comparing the weights for each batch would make the host wait.
         shares = self.weight.is_cpu and not (self.training or torch.is_grad_enabled() or special_mode())
         if shares and sources > _SHARED_FROM * everyone:
-            count_rows(sources, self.weight)
             return block.spread(rows, everyone) @ self._projected(stored)
         if isinstance(stored, Sparse) and sources > _UNCOPIED_FROM * everyone:
-            count_rows(sources, self.weight)
             return block.spread(rows, everyone) @ (stored @ self.weight)
         if isinstance(stored, Tensor) and _EDGE_COST * len(block.pattern) < (sources - targets) * self.out_dim:
-            count_rows(sources - targets, self.weight)
-            return project(block.spread(rows, everyone) @ stored, self.weight)
+            return times(block.spread(rows, everyone) @ stored, self.weight)
         return propagate(block, take_rows(stored, rows), self.weight)
 
     def _projected(self, stored: Matrix) -> Tensor:
         """stored·W, which all the batches of an evaluation share."""
         weight, kept = self.weight, self._kept
         if kept is None or kept[0] is not stored or kept[1].dtype != weight.dtype or not kept[1].equal(weight):
-            with flops.uncounted():
-                kept = self._kept = stored, weight.clone(), times(stored, weight)
+            kept = self._kept = stored, weight.clone(), times(stored, weight)
         return kept[2]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -87,6 +82,8 @@ class GCN(
     Stack,
     name="gcn",
     uses_edge_weights=True,
+    adds_self_loops=True,
+    counts_output_layer=True,
     reads=(*PLAIN_KEYS, "self_loop", "bias"),
 ):
     """Graph convolutional network (Kipf and Welling, ICLR 2017, arXiv:1609.02907)."""

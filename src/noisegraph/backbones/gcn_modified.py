@@ -65,7 +65,9 @@ class _Projection(nn.Module):
 _OWN_KEYS = ("inner_gnn", "mod_norm", "pre_linear", "lin_res", "pre_ln", "jk", "self_loop", "bias", "heads")
 
 
-class GCNModified(Stack, name="gcn_modified", uses_edge_weights=True, reads=(*STACK_KEYS, *_OWN_KEYS)):
+class GCNModified(
+    Stack, name="gcn_modified", uses_edge_weights=True, ends_in_linear=True, reads=(*STACK_KEYS, *_OWN_KEYS)
+):
     """GCN, GAT or GraphSAGE layers with the additions of tunedGNN (Luo et al., NeurIPS 2024, arXiv:2406.08993).
 
     All `n_layers` layers are hidden ones, and a linear map follows them. Only GCN layers use edge weights.

@@ -8,12 +8,12 @@ from torch import Tensor, nn
 
 from noisegraph.backbones.backbone import Footprint
 from noisegraph.backbones.config import ModelConfig
-from noisegraph.backbones.layers import Conv, Linear, is_bare_linear, project, unweighted
+from noisegraph.backbones.layers import Conv, Linear, is_bare_linear, unweighted
 from noisegraph.backbones.stack import PLAIN_KEYS, PLAIN_RULES, Layer, Stack
 from noisegraph.graph import Graph
 from noisegraph.graph.dense import Dropout
 from noisegraph.graph.edges import Hop
-from noisegraph.graph.sparse import Matrix, to_dense
+from noisegraph.graph.sparse import Matrix, times, to_dense
 
 
 class GINConv(Conv):
@@ -30,7 +30,7 @@ class GINConv(Conv):
     def begin(self, x: Matrix, graph: Graph, hop: Hop) -> Tensor:
         if not is_bare_linear(self.first) or (isinstance(x, Tensor) and self.in_dim <= self.first.weight.shape[1]):
             return self.first(self._summed(to_dense(x), graph, hop))
-        return self.first.shifted(self._summed(project(x, self.first.weight), graph, hop))
+        return self.first.shifted(self._summed(times(x, self.first.weight), graph, hop))
 
     def finish(self, begun: Tensor, graph: Graph, hop: Hop) -> Tensor:
         return self.rest(begun)
@@ -40,7 +40,9 @@ class GINConv(Conv):
         return neighbours + own if self.eps is None else torch.addcmul(neighbours, own, 1 + self.eps)
 
 
-class GIN(Stack, name="gin", reads=(*PLAIN_KEYS, "mlp_layers", "train_eps")):
+class GIN(
+    Stack, name="gin", counts_output_layer=True, ends_in_linear=True, reads=(*PLAIN_KEYS, "mlp_layers", "train_eps")
+):
     """Graph isomorphism network (Xu et al., ICLR 2019, arXiv:1810.00826)."""
 
     rules = PLAIN_RULES

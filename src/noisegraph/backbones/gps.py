@@ -5,18 +5,34 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from noisegraph.backbones.attention import Incidence
 from noisegraph.backbones.backbone import MOST_NODES_IF_QUADRATIC, Footprint
 from noisegraph.backbones.config import ModelConfig
 from noisegraph.backbones.gat import HEADS_DIVIDE_WIDTH
-from noisegraph.backbones.global_attention import GlobalAttention
-from noisegraph.backbones.layers import BatchNorm, Conv, Linear, is_bare_linear, project
+from noisegraph.backbones.layers import BatchNorm, Conv, Linear, glorot, is_bare_linear
 from noisegraph.backbones.positions import positions
 from noisegraph.backbones.stack import STACK_KEYS, Layer, Stack
 from noisegraph.core.rules import refuse, warn
 from noisegraph.graph import Graph
+from noisegraph.graph.dense import Dropout
+from noisegraph.graph.edge_attention import Incidence
 from noisegraph.graph.edges import Hop
-from noisegraph.graph.sparse import Matrix, to_dense
+from noisegraph.graph.global_attention import attend
+from noisegraph.graph.sparse import Matrix, times, to_dense
+
+
+class GlobalAttention(nn.Module):
+    """Self-attention over the rows of x. It equals `nn.MultiheadAttention`, and is initialised like it."""
+
+    def __init__(self, width: int, heads: int, dropout: float) -> None:
+        super().__init__()
+        self.heads, self.dropout = heads, Dropout(dropout)
+        self.inward, self.outward = Linear(width, 3 * width), Linear(width, width)
+        self.inward.weight = glorot(width, 3 * width)
+        self.inward.bias, self.outward.bias = nn.Parameter(torch.zeros(3 * width)), nn.Parameter(torch.zeros(width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        parts = self.inward(x).T.contiguous().view(3, self.heads, -1, len(x))
+        return self.outward(attend(parts, self.dropout).flatten(0, 1).T.contiguous())
 
 
 class GPSConv(Conv):
@@ -67,7 +83,7 @@ class _Entry(nn.Module):
         if not is_bare_linear(self.linear):
             return self.linear(torch.cat([to_dense(x), encoded], dim=1))
         of_features, of_positions = self.linear.weight.split([x.shape[1], self.steps])
-        return self.linear.shifted(project(x, of_features) + project(encoded, of_positions))
+        return self.linear.shifted(times(x, of_features) + times(encoded, of_positions))
 
 
 class GPS(
@@ -75,6 +91,8 @@ class GPS(
     name="gps",
     uses_edge_weights=True,
     quadratic=True,
+    heads_divide_width=True,
+    ends_in_linear=True,
     reads=(*STACK_KEYS, "normalization", "heads", "use_pe", "pe_dim"),
 ):
     """Message passing beside attention over all nodes (Rampášek et al., NeurIPS 2022, arXiv:2205.12454)."""

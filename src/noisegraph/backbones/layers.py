@@ -4,9 +4,8 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn.modules.module import _has_any_global_hook
 
-from noisegraph.graph import flops
+from noisegraph.core.torch_internals import is_hooked
 from noisegraph.graph.edges import Hop
 from noisegraph.graph.graph import Graph, Operator
 from noisegraph.graph.sparse import Matrix, Sparse, times
@@ -20,47 +19,16 @@ def glorot(fan_in: int, fan_out: int) -> nn.Parameter:
     return uniform(math.sqrt(6 / (fan_in + fan_out)), fan_in, fan_out)
 
 
-def project(x: Matrix, weight: Tensor) -> Tensor:
-    """x·W for dense or sparse x."""
-    if isinstance(x, Sparse):
-        count_rows(x.shape[0], weight)
-    return times(x, weight)
-
-
-def count_rows(rows: int, weight: Tensor) -> None:
-    """Count the operations of multiplying this many constant rows by `weight`, where no dense product shows them."""
-    products = 2 if weight.requires_grad and torch.is_grad_enabled() else 1
-    flops.add(products * 2 * rows * weight.numel())
-
-
 def propagate(operator: Operator, x: Matrix, weight: Tensor) -> Tensor:
     """operator·x·W, aggregating on the narrower side."""
     if isinstance(x, Tensor) and weight.shape[0] <= weight.shape[1]:
-        return project(operator @ x, weight)
-    return operator @ project(x, weight)
+        return times(operator @ x, weight)
+    return operator @ times(x, weight)
 
 
 def unweighted(graph: Graph) -> Sparse:
     """The adjacency matrix with 1 for each edge, whatever its weight."""
     return graph.edges.memo(("unweighted", graph.dtype), lambda: graph.edges.matrix(None, graph.dtype))
-
-
-def modules_of(*roots: nn.Module | None) -> list[nn.Module]:
-    """Modules and all that they hold. It is several times faster than `modules()`, and is called in every pass."""
-    found = [root for root in roots if root is not None]
-    for part in found:
-        if part._modules:
-            found += [child for child in part._modules.values() if child is not None]
-    return found
-
-
-def is_hooked(*modules: nn.Module) -> bool:
-    """Whether a call of one of these modules does more than its class's `forward`."""
-    for module in modules:
-        hooks = module._forward_hooks or module._forward_pre_hooks
-        if hooks or module._backward_hooks or module._backward_pre_hooks or "forward" in vars(module):
-            return True
-    return bool(_has_any_global_hook())
 
 
 class Linear(nn.Module):
@@ -72,7 +40,7 @@ class Linear(nn.Module):
         self.bias = uniform(in_dim**-0.5, out_dim) if bias else None
 
     def forward(self, x: Matrix) -> Tensor:
-        return self.shifted(project(x, self.weight))
+        return self.shifted(times(x, self.weight))
 
     def shifted(self, out: Tensor) -> Tensor:
         return out if self.bias is None else out + self.bias

@@ -24,7 +24,7 @@ class NodeConv(Conv):
         return at_targets(self.linear, x, hop)
 
 
-class MLP(Stack, name="mlp", reads=PLAIN_KEYS):
+class MLP(Stack, name="mlp", counts_output_layer=True, ends_in_linear=True, reads=PLAIN_KEYS):
     """A multilayer perceptron on each node's own features. The gap to it shows how much the graph helps."""
 
     rules = PLAIN_RULES

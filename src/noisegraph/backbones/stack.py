@@ -9,10 +9,11 @@ from torch import Tensor, nn
 from noisegraph.backbones.backbone import Backbone
 from noisegraph.backbones.config import ModelConfig
 from noisegraph.backbones.first_layer import SharedPass
-from noisegraph.backbones.layers import BatchNorm, Conv, Linear, PairNorm, is_hooked, make_norm, modules_of
+from noisegraph.backbones.layers import BatchNorm, Conv, Linear, PairNorm, make_norm
 from noisegraph.backbones.network import Output
 from noisegraph.core.rules import Rule, refuse
-from noisegraph.graph import Graph, flops
+from noisegraph.core.torch_internals import children_of, is_hooked, modules_of, own_parameters, tracing
+from noisegraph.graph import Graph
 from noisegraph.graph.dense import Dropout
 from noisegraph.graph.edges import Hop
 from noisegraph.graph.sparse import Matrix, Sparse, to_dense
@@ -88,7 +89,7 @@ def _only_has_flag(module: nn.Module) -> bool:
 def _design(modules: Sequence[nn.Module]) -> list[object]:
     """What the shortcuts assume about these modules."""
     return [
-        (type(module), len(module._parameters), (own := vars(module)).get("activation"), own.get("inplace"))
+        (type(module), len(own_parameters(module)), (own := vars(module)).get("activation"), own.get("inplace"))
         for module in modules
     ]
 
@@ -223,7 +224,7 @@ class Stack(Backbone):
 
     def _parts(self) -> list[nn.Module]:
         """The modules that the stack was built from, or their replacements."""
-        return modules_of(*(self._modules.get(name) for name in ("input_dropout", "entry", "layers", "output")))
+        return modules_of(*map(children_of(self).get, ("input_dropout", "entry", "layers", "output")))
 
     def _is_as_built(self) -> bool:
         parts, adapter = self._parts(), self.adapter
@@ -232,7 +233,7 @@ class Stack(Backbone):
         return _design(parts) == self._design and not is_hooked(*parts)
 
     def _needs_all_rows(self, graph: Graph, as_built: bool) -> bool:
-        if not (as_built and self._local_layers) or (flops.counting() and graph.origin is None):
+        if not (as_built and self._local_layers) or (tracing() and graph.origin is None):
             return True
         return self._has_batch_norms and any(isinstance(part, BatchNorm) and part.training for part in self._parts())
 
@@ -250,7 +251,7 @@ class Stack(Backbone):
 
     def _encode(self, graph: Graph, hops: Sequence[Hop], as_built: bool) -> Tensor:
         """The embeddings of the last hop's targets."""
-        on_features = as_built and self.entry is None and not self.input_dropout.active
+        on_features = as_built and self.entry is None and not self.input_dropout.active and not tracing()
         x: Matrix | None = None if on_features else self._input(graph, hops[0], as_built)
         states: list[Tensor] = []
         for layer, hop in zip(self.layers, hops, strict=True):

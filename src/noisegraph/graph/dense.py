@@ -9,7 +9,8 @@ import torch
 from numpy.random.bit_generator import ISeedSequence
 from torch import Tensor, nn
 
-from noisegraph.core.torch_state import autocasting, transforming
+from noisegraph.core.torch_internals import autocasting, onednn_matmul, transforming
+from noisegraph.graph import flops
 
 _ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
 _ONEDNN_FROM = 1 << 24  # Multiply-adds. Below this, compiling a kernel for the shape costs more than it saves.
@@ -27,14 +28,20 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
         return (b.T @ a.T).T.contiguous()
     # oneDNN reads its right operand in either layout, but copies a transposed left one.
     if not a.is_contiguous() and b.shape[1] < a.shape[0]:
-        return _onednn(b.T, a.T).T.contiguous()
-    return _onednn(a, b)
+        return onednn_matmul(b.T, a.T).T.contiguous()
+    return onednn_matmul(a, b)
+
+
+@flops.counted_as(flops.nothing)
+def edge_matmul(a: Tensor, b: Tensor) -> Tensor:
+    """`matmul` without gradient, for a dense block of edges. Like all work along edges, it counts no FLOPs."""
+    return matmul(a, b)
 
 
 def tile_matmul(a: Tensor, b: Tensor) -> Tensor:
     """`a @ b` without gradient, for a shape that recurs so often that far smaller products pay for their kernel."""
     if _ONEDNN and a.is_cpu and a.dtype == torch.float32 and a.numel() * b.shape[1] >= _ONEDNN_FROM >> 5:
-        return _onednn(a, b)
+        return onednn_matmul(a, b)
     return a @ b
 
 
@@ -61,11 +68,6 @@ class _Product(torch.autograd.Function):
         a, b = ctx.saved_tensors
         wants_a, wants_b = ctx.needs_input_grad
         return matmul(grad, b.T) if wants_a else None, matmul(a.T, grad) if wants_b else None
-
-
-def _onednn(a: Tensor, b: Tensor) -> Tensor:
-    weight = b.T if b.T.is_contiguous() else b.contiguous().T
-    return torch.ops.mkldnn._linear_pointwise(a.contiguous(), weight, None, "none", [], "")
 
 
 def log2(x: Tensor) -> Tensor:

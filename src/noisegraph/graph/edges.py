@@ -1,5 +1,6 @@
 """The structure of a graph, and which part of it a few nodes' outputs depend on."""
 
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from functools import cached_property
@@ -9,10 +10,10 @@ import numpy as np
 import scipy.sparse
 import torch
 from torch import Tensor
-from torch.utils.weak import WeakIdKeyDictionary
 
 from noisegraph.core.errors import InputError
-from noisegraph.core.torch_state import Stamp, in_ordinary_mode, to_numpy, transforming
+from noisegraph.core.torch_internals import EditCheck, in_ordinary_mode, to_numpy, transforming
+from noisegraph.graph import flops
 from noisegraph.graph.sparse import Matrix, Pattern, Sparse, take_rows, values_of
 
 T = TypeVar("T")
@@ -21,18 +22,22 @@ _MOST_NODES = 0.7  # A layer that needs more of the graph than this computes all
 _FIELDS_KEPT = 6
 
 
+# A FLOP count must not depend on what is already cached, so the making of a cached value counts nothing.
+_compute_constant = flops.counted_as(flops.nothing)(in_ordinary_mode)
+
+
 class Memo:
     """Remembers what is derived from an immutable object, for as long as that object lives."""
 
     def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
         if key not in self._memos:
-            self._memos[key] = in_ordinary_mode(compute)
+            self._memos[key] = _compute_constant(compute)
         return self._memos[key]
 
     def latest(self, name: str, key: Hashable, compute: Callable[[], T]) -> T:
         """`memo` that keeps one value under `name`, for a large one whose `key` may change from run to run."""
         if name not in self._memos or self._memos[name][0] != key:
-            self._memos[name] = key, in_ordinary_mode(compute)
+            self._memos[name] = key, _compute_constant(compute)
         return self._memos[name][1]
 
     @cached_property
@@ -50,7 +55,7 @@ class Edges(Memo):
         self.source, self.target, self.num_nodes, self.device = source, target, num_nodes, device
         self.everything = Hop(None, None)
         self._fields: OrderedDict[Hashable, list[Hop]] = OrderedDict()
-        self._index: tuple[Tensor, Stamp] | None = None
+        self._index: tuple[Tensor, EditCheck] | None = None
         self._edited: Edges | None = None
 
     @classmethod
@@ -69,7 +74,7 @@ class Edges(Memo):
         if not isinstance(edge_index, Tensor):
             edge_index = torch.from_numpy(np.require(edge_index, requirements=["C", "W"]))
         if edge_index.dtype == torch.int64 and edge_index.device.type == device.type:
-            edges._index = edge_index, Stamp(edge_index)
+            edges._index = edge_index, EditCheck(edge_index)
         return edges
 
     def __len__(self) -> int:
@@ -85,7 +90,7 @@ class Edges(Memo):
         if self._index is None:
             listed = np.stack([self.source, self.target], dtype=np.int64)
             index = in_ordinary_mode(lambda: torch.from_numpy(listed).to(self.device))
-            self._index = index, Stamp(index)
+            self._index = index, EditCheck(index)
         return self._index[0]
 
     def current(self, *, by_value: bool) -> "Edges":
@@ -107,7 +112,7 @@ class Edges(Memo):
         if self._index is None:
             return True
         index, stamp = self._index
-        return self.lists_same_as_index() if by_value and index.is_cpu else stamp.holds()
+        return self.lists_same_as_index() if by_value and index.is_cpu else stamp.unchanged()
 
     @cached_property
     def incoming(self) -> tuple[Pattern, np.ndarray]:
@@ -204,6 +209,25 @@ class Edges(Memo):
         return [self.everything] * (depth - len(hops)) + hops[::-1]
 
 
+class _IdentityCache:
+    """A value for each of some objects, kept while the object lives. `WeakKeyDictionary` cannot compare tensors."""
+
+    def __init__(self) -> None:
+        self._entries: dict[int, tuple[object, Any]] = {}
+
+    def get(self, key: object, compute: Callable[[], T]) -> T:
+        if (address := id(key)) not in self._entries:
+            owner = weakref.ref(self)  # A strong reference would make a cycle, and delay the freeing of memory.
+
+            def forget(_: object) -> None:
+                if cache := owner():
+                    del cache._entries[address]
+
+            value = in_ordinary_mode(compute)
+            self._entries[address] = weakref.ref(key, forget), value
+        return self._entries[address][1]
+
+
 class Hop:
     """The nodes that one layer reads (`sources`) and writes (`targets`); None means all, in order.
 
@@ -212,16 +236,16 @@ class Hop:
 
     def __init__(self, sources: np.ndarray | None, targets: np.ndarray | None) -> None:
         self.sources, self.targets = sources, targets
-        self._blocks, self._source_rows, self._target_rows = (WeakIdKeyDictionary() for _ in range(3))
+        self._blocks, self._source_rows, self._target_rows = _IdentityCache(), _IdentityCache(), _IdentityCache()
 
     def block(self, matrix: Sparse) -> Sparse:
         """The targets × sources block of an N×N matrix on the graph's edges and loops."""
         if (targets := self.targets) is None:
             return matrix
-        layout = _cached(self._blocks, matrix.pattern, lambda: matrix.pattern.submatrix(targets, self.sources))
+        layout = self._blocks.get(matrix.pattern, lambda: matrix.pattern.submatrix(targets, self.sources))
         if matrix.values.requires_grad or transforming():
             return matrix.take(*layout)
-        return _cached(self._blocks, matrix, lambda: matrix.take(*layout))
+        return self._blocks.get(matrix, lambda: matrix.take(*layout))
 
     def at_sources(self, matrix: Matrix) -> Matrix:
         """The sources' rows of a matrix that has a row for every node."""
@@ -240,15 +264,9 @@ class Hop:
         return x[: len(self.targets)]
 
 
-def _rows(cache: WeakIdKeyDictionary, matrix: Matrix, rows: np.ndarray | None) -> Matrix:
+def _rows(cache: _IdentityCache, matrix: Matrix, rows: np.ndarray | None) -> Matrix:
     if rows is None:
         return matrix
     if values_of(matrix).requires_grad or transforming():
         return take_rows(matrix, rows)
-    return _cached(cache, matrix, lambda: take_rows(matrix, rows))
-
-
-def _cached(cache: WeakIdKeyDictionary, key: object, compute: Callable[[], T]) -> T:
-    if (value := cache.get(key)) is None:
-        value = cache[key] = in_ordinary_mode(compute)
-    return value
+    return cache.get(matrix, lambda: take_rows(matrix, rows))

@@ -10,7 +10,7 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from noisegraph.core.torch_state import Stamp, checkpointing, in_ordinary_mode, special_mode, to_numpy
+from noisegraph.core.torch_internals import EditCheck, checkpointing, in_ordinary_mode, special_mode, to_numpy
 from noisegraph.graph.edges import Edges, Hop, Memo
 from noisegraph.graph.sparse import Matrix, Sparse, take_rows, to_dense, values_of
 
@@ -69,8 +69,8 @@ class Graph(Memo):
     def __post_init__(self) -> None:
         tensors = {"features": self.own_features, "weight": self.edge_weight}
         self.own_edges: Edges
-        self._stamps: dict[str, Stamp]
-        vars(self)["_stamps"] = {name: Stamp(values_of(held)) for name, held in tensors.items() if held is not None}
+        self._stamps: dict[str, EditCheck]
+        vars(self)["_stamps"] = {name: EditCheck(values_of(held)) for name, held in tensors.items() if held is not None}
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy starts with nothing cached, and its owner may edit it."""
@@ -239,13 +239,13 @@ class Graph(Memo):
 
     def operator(self, key: Hashable, compute: Callable[[], Sparse]) -> Sparse:
         """`derive` for a matrix that depends on the edges and their weights alone. Its user may edit it."""
-        kept: dict[str, tuple[Sparse, Stamp]]
+        kept: dict[str, tuple[Sparse, EditCheck]]
         if self.edge_weight is None:  # All graphs with these edges share it, whatever their features.
             kept, make = self.edges.memo((key, self.dtype), dict), lambda: in_ordinary_mode(compute)
         else:
             kept, make = self.derive(key, dict), (lambda: in_ordinary_mode(compute)) if self.lasting else compute
-        if not kept or not kept["matrix"][1].holds():
-            kept["matrix"] = (matrix := make()), Stamp(matrix.values)
+        if not kept or not kept["matrix"][1].unchanged():
+            kept["matrix"] = (matrix := make()), EditCheck(matrix.values)
         return kept["matrix"][0]
 
     def hops(self, nodes: Tensor | None, depth: int) -> list[Hop]:
@@ -288,14 +288,14 @@ class Graph(Memo):
         stored, rows = self.feature_rows()
         assert rows is not None
         copied = in_ordinary_mode(lambda: take_rows(stored, rows))
-        self._stamps["features"] = Stamp(values_of(copied))
+        self._stamps["features"] = EditCheck(values_of(copied))
         return copied
 
     @cached_property
     def _dense(self) -> Tensor:
         features = self.features
         dense = in_ordinary_mode(lambda: to_dense(features))
-        self._stamps["x"] = Stamp(dense)
+        self._stamps["x"] = EditCheck(dense)
         return dense
 
     @property
@@ -316,7 +316,7 @@ class Graph(Memo):
         return self.is_constant and (self.lasting or not special_mode())
 
     def _unedited(self, name: str) -> bool:
-        return name not in self._stamps or self._stamps[name].holds()
+        return name not in self._stamps or self._stamps[name].unchanged()
 
 
 def inverse_sqrt(degrees: Tensor) -> Tensor:

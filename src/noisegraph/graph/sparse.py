@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from noisegraph.core.torch_state import Stamp, autocasting, in_ordinary_mode, transforming
+from noisegraph.core.torch_internals import EditCheck, autocasting, in_ordinary_mode, transforming
+from noisegraph.graph import flops
 from noisegraph.graph.dense import matmul
 
 warnings.filterwarnings("ignore", "Sparse (CSR tensor support is in beta|invariant checks)", UserWarning)
@@ -137,8 +138,8 @@ class Sparse:
         if self.values.requires_grad or transforming():
             return self._transpose()
         kept = vars(self).get("_kept_transpose")
-        if kept is None or not kept[0].holds():
-            kept = vars(self)["_kept_transpose"] = Stamp(self.values), in_ordinary_mode(self._transpose)
+        if kept is None or not kept[0].unchanged():
+            kept = vars(self)["_kept_transpose"] = EditCheck(self.values), in_ordinary_mode(self._transpose)
         return kept[1]
 
     def with_values(self, values: Tensor) -> "Sparse":
@@ -201,8 +202,11 @@ def values_of(matrix: Matrix) -> Tensor:
 
 
 def times(left: Matrix, right: Tensor) -> Tensor:
-    """left·right, by the fastest kernel for either form."""
-    return left @ right if isinstance(left, Sparse) else matmul(left, right)
+    """Features, dense or sparse, times a dense matrix. To aggregate along edges, use `adjacency @ x`."""
+    return _sparse_times(left, right) if isinstance(left, Sparse) else matmul(left, right)
+
+
+_sparse_times = flops.counted_as(flops.dense_product)(Sparse.__matmul__)
 
 
 def scale_columns(matrix: Matrix, factors: Tensor) -> Matrix:

@@ -5,10 +5,11 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.linalg import LinAlgError  # type: ignore[attr-defined]
 
-from noisegraph.backbones.layers import project, uniform
+from noisegraph.backbones.layers import uniform
 from noisegraph.backbones.stack import Stack
 from noisegraph.core.errors import InputError
 from noisegraph.core.rules import warn
+from noisegraph.graph.sparse import times
 from noisegraph.methods.common.hidden_layer import NEEDS_HIDDEN_LAYER
 from noisegraph.params import BaseParams
 from noisegraph.training.method import Classifier
@@ -27,8 +28,8 @@ class BlockDiagonal(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         if len(self.blocks) == 1:
-            return project(x, self.blocks[0])
-        return torch.cat([project(*pair) for pair in zip(x.split(self.size, 1), self.blocks, strict=True)], 1)
+            return times(x, self.blocks[0])
+        return torch.cat([times(*pair) for pair in zip(x.split(self.size, 1), self.blocks, strict=True)], 1)
 
 
 class PositiveEigenvalues(Classifier, name="positive_eigenvalues", inert_params=("batch_size",)):

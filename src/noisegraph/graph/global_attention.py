@@ -9,62 +9,46 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from noisegraph.backbones.layers import Linear, glorot
-from noisegraph.core.torch_state import transforming
+from noisegraph.core.torch_internals import transforming
 from noisegraph.graph import flops
-from noisegraph.graph.dense import Dropout, dropout_mask, random_bits
+from noisegraph.graph.dense import dropout_mask, random_bits
 
 _BLOCK = 1 << 17  # Scores held at a time. A few blocks of this size fit in a core's cache.
 
 
-class GlobalAttention(nn.Module):
-    """Self-attention over the rows of x. It equals `nn.MultiheadAttention`, and is initialised like it."""
-
-    def __init__(self, width: int, heads: int, dropout: float) -> None:
-        super().__init__()
-        self.heads, self.dropout = heads, Dropout(dropout)
-        self.inward, self.outward = Linear(width, 3 * width), Linear(width, width)
-        self.inward.weight = glorot(width, 3 * width)
-        self.inward.bias, self.outward.bias = nn.Parameter(torch.zeros(3 * width)), nn.Parameter(torch.zeros(width))
-
-    def forward(self, x: Tensor) -> Tensor:
-        parts = self.inward(x).T.contiguous().view(3, self.heads, -1, len(x))
-        attend = plain if transforming() else blockwise if x.is_cpu else fused
-        return self.outward(attend(parts, self.dropout).flatten(0, 1).T.contiguous())
+def attend(parts: Tensor, dropout: nn.Dropout) -> Tensor:
+    """dropout(softmax(Q·Kᵀ/√d))·V. `parts` stacks Q, K and V as 3 × heads × d × N, and the result is heads × d × N."""
+    kernel = plain if transforming() else blockwise if parts.is_cpu else fused
+    return kernel(parts, dropout)
 
 
 def plain(parts: Tensor, dropout: nn.Dropout) -> Tensor:
-    """`fused` in the operations that `torch.func` can differentiate in every way. It holds all the scores."""
+    """`attend` in operations that `torch.func` can differentiate in every way. It holds all N×N scores."""
     query, key, value = parts
     return value @ dropout((query.mT @ key * parts.shape[2] ** -0.5).softmax(2)).mT
 
 
+@flops.counted_as(flops.attention)
 def fused(parts: Tensor, dropout: nn.Dropout) -> Tensor:
-    """dropout(softmax(Q·Kᵀ/√d))·V in PyTorch's kernel. `parts` is 3 × heads × d × N, and the result heads × d × N."""
+    """`attend` in PyTorch's fused kernel, which is the fastest on a GPU."""
     width = parts.shape[2]
-    flops.add(_score_flops(parts) * (6 if parts.requires_grad else 2))
     query, key, value = F.pad(parts.mT, (0, -width % 8)).contiguous()[:, None]  # The kernel needs aligned rows.
     out = F.scaled_dot_product_attention(query, key, value, dropout_p=_rate(dropout), scale=width**-0.5)
     return out[0, ..., :width].mT
 
 
+@flops.counted_as(flops.attention)
 def blockwise(parts: Tensor, dropout: nn.Dropout) -> Tensor:
-    """The same in blocks. On a CPU, PyTorch's kernel is slower, and with dropout holds N×N values for each head."""
+    """`attend` in blocks of nodes. On a CPU, the fused kernel is slower, and with dropout holds all N×N scores."""
     if torch.is_autocast_enabled("cpu"):  # The backward pass must make the same blocks, and it runs without autocast.
         with torch.autocast("cpu", enabled=False):
             return blockwise(parts.float(), dropout)
-    flops.add(-_score_flops(parts) * parts.requires_grad)  # Computing the scores again is no part of the model.
     query, key, value = parts
     return _BlockAttention.apply(query * parts.shape[2] ** -0.5, key, value, _rate(dropout))
 
 
 def _rate(dropout: nn.Dropout) -> float:
     return dropout.p if dropout.training else 0
-
-
-def _score_flops(parts: Tensor) -> int:
-    """The operations in Q·Kᵀ."""
-    return 2 * parts.shape[1:].numel() * parts.shape[3]
 
 
 class _BlockAttention(torch.autograd.Function):
@@ -83,6 +67,7 @@ class _BlockAttention(torch.autograd.Function):
         return out
 
     @staticmethod
+    @flops.counted_as(flops.nothing)
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
         (query, key, value, out), bits = ctx.saved_tensors, copy.deepcopy(ctx.bits)
         expected = (grad * out).sum(1, keepdim=True)

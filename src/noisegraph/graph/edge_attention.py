@@ -5,19 +5,23 @@ all in the backward pass, and deterministic on a GPU.
 """
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
-from noisegraph.core.torch_state import in_ordinary_mode, transforming
-from noisegraph.graph import Graph
+from noisegraph.core.torch_internals import autocasting, in_ordinary_mode, transforming
+from noisegraph.graph import Graph, flops
+from noisegraph.graph.dense import matmul
 from noisegraph.graph.edges import Edges, Hop
 from noisegraph.graph.sparse import Pattern, Sparse
 
+NEGATIVE_SLOPE = 0.2  # Of the LeakyReLU in GAT and GATv2.
 _SHORTEST_PIECE = 8192
 _SAFE_EXPONENT = 30  # Within ±30, exponentials, their sums and their gradients stay far inside float32's range.
 
@@ -128,6 +132,69 @@ def combine(pattern: Pattern, attention: Tensor, messages: Tensor, average: bool
     if len(sums) == 1:
         return sums[0]
     return sum(sums[1:], sums[0]) / len(sums) if average else torch.cat(sums, dim=1)
+
+
+def dynamic_scores(
+    incidence: Incidence, nodes: Tensor, vectors: Tensor, weights: Tensor | None, shift: Tensor | None
+) -> Tensor:
+    """GATv2's E×K scores: LeakyReLU(r_i + l_j + w_ij·shift)·vectors for each edge j → i.
+
+    Args:
+        nodes: The targets' r, stacked on the sources' l.
+        vectors: A column for each of the K heads.
+        weights: The weight w of each edge. It and `shift` are None on a graph without weights.
+    """
+    if not (transforming() or autocasting()):
+        return _DynamicScores.apply(incidence, nodes, vectors, weights, shift)
+    rows = incidence.ends @ nodes
+    if weights is not None and shift is not None:
+        rows = rows + weights[:, None] * shift
+    return (F.leaky_relu(rows, NEGATIVE_SLOPE) @ vectors).to(rows.dtype)
+
+
+class _DynamicScores(torch.autograd.Function):
+    """LeakyReLU(r_i + l_j + w_ij m)·A for each edge: E×K.
+
+    No product of node rows gives this, so it makes a row for each edge. It does so for a run of edges at a
+    time, and again in the backward pass, so that memory holds no more such rows than there are nodes.
+    """
+
+    @staticmethod
+    @flops.counted_as(flops.nothing)
+    def forward(
+        ctx: Any, incidence: Incidence, nodes: Tensor, vectors: Tensor, weights: Tensor | None, shift: Tensor | None
+    ) -> Tensor:
+        ctx.incidence = incidence
+        ctx.save_for_backward(nodes, vectors, weights, shift)
+        scores = nodes.new_empty(len(incidence), vectors.shape[1])
+        for run, _, rows in _edge_rows(incidence, nodes, weights, shift):
+            scores[run] = matmul(rows, vectors)
+        return scores
+
+    @staticmethod
+    @flops.counted_as(flops.nothing)
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        nodes, vectors, weights, shift = ctx.saved_tensors
+        totals = [None if part is None else torch.zeros_like(part) for part in (nodes, vectors, weights, shift)]
+        of_nodes, of_vectors, of_weights, of_shift = cast(list[Tensor], totals)
+        for run, ends, rows in _edge_rows(ctx.incidence, nodes, weights, shift):
+            of_vectors += (grad[run].T @ rows).T
+            of_rows = torch.ops.aten.leaky_relu_backward(grad[run] @ vectors.T, rows, NEGATIVE_SLOPE, True)
+            of_nodes += ends.T @ of_rows
+            if weights is not None:
+                of_weights[run] = of_rows @ shift
+                of_shift.addmv_(of_rows.T, weights[run])
+        return None, *totals
+
+
+def _edge_rows(
+    incidence: Incidence, nodes: Tensor, weights: Tensor | None, shift: Tensor | None
+) -> Iterator[tuple[slice, Sparse, Tensor]]:
+    for run, ends in incidence.pieces:
+        rows = ends @ nodes
+        if weights is not None and shift is not None:
+            rows.addr_(weights[run], shift)
+        yield run, ends, F.leaky_relu_(rows, NEGATIVE_SLOPE)
 
 
 def _relooped(graph: Graph) -> Sparse:
