@@ -41,7 +41,7 @@ def test_only_the_receptive_field_is_computed(name, build, make_graph, monkeypat
 def test_sparse_features_equal_dense(model, nodes, build, make_graph, assert_same):
     net, graph = build(model), make_graph(filled=0.08)
     assert isinstance(graph.features, Sparse)
-    dense = Graph(graph.x, graph.edges, lasting=True)
+    dense = Graph(graph.x, graph.edges, persistent=True)
     assert_same(both(net(graph, nodes)), both(net(dense, nodes)), list(net.parameters()))
 
 
@@ -69,7 +69,7 @@ def test_sharing_the_first_layer_changes_nothing(model, edit, build, make_graph)
         return seen
 
     graph = make_graph()
-    torch.testing.assert_close(train(graph), train(replace(graph, lasting=False)))
+    torch.testing.assert_close(train(graph), train(replace(graph, persistent=False)))
 
 
 @pytest.mark.parametrize("name", ["gcn", "gin", "gat", "gatv2", "gcn_modified", "mlp"])

@@ -25,7 +25,7 @@ EXACT = {"model.dropout": 0, "nrgnn_params.p_u": 0.45}
 
 def in_float64(method):
     task = method.task
-    graph = Graph(task.train.graph.x.double(), task.train.graph.edges, lasting=True)
+    graph = Graph(task.train.graph.x.double(), task.train.graph.edges, persistent=True)
     return NRGNN(
         method.params, replace(task, train=replace(task.train, graph=graph), val=replace(task.val, graph=graph))
     )

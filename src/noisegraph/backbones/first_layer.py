@@ -67,7 +67,7 @@ class SharedPass:
 
     def applies(self, layer: nn.Module, graph: Graph, hop: Hop) -> bool:
         """Whether this pass covers the rows of the latest training pass, in a mode that allows sharing."""
-        if not graph.lasting or graph.device.type != "cpu":
+        if not graph.persistent or graph.device.type != "cpu":
             return False
         if special_mode() or checkpointing():
             return False

@@ -40,7 +40,7 @@ class GCNConv(Conv):
         if rows is not None and graph.origin is not None and graph.origin[0].is_constant:
             block = hop.block(graph.normalized(self.self_loop))
             return self._shifted(self._on_rows(block, stored, rows if hop.sources is None else rows.take(hop.sources)))
-        if not (graph.lasting and graph.is_constant and isinstance(stored, Tensor)):
+        if not (graph.persistent and graph.is_constant and isinstance(stored, Tensor)):
             return super().on_features(graph, hop)
         smoothed = graph.memo(("smoothed", self.self_loop), lambda: graph.normalized(self.self_loop) @ stored)
         return self._shifted(times(hop.at_targets(smoothed), self.weight))

@@ -44,4 +44,4 @@ class MLP(Stack, name="mlp", counts_output_layer=True, ends_in_linear=True, read
     def view(self, graph: Graph) -> Graph:
         """The graph without its edges, where a node's receptive field is the node itself."""
         edges = graph.edges.memo("none", lambda: graph.edges.select(graph.edges.source[:0]))
-        return graph.memo("edgeless", lambda: Graph(graph.features, edges, lasting=graph.lasting, fixed=True))
+        return graph.memo("edgeless", lambda: Graph(graph.features, edges, persistent=graph.persistent, fixed=True))

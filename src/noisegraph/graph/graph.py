@@ -37,7 +37,7 @@ class _CurrentEdges:
     def __get__(self, graph: "Graph | None", owner: type) -> Edges:
         if graph is None:
             raise AttributeError("edges")  # This tells `dataclass` that the field has no default.
-        unseen = graph.lasting or (graph.fixed and "edge_index" not in vars(graph))
+        unseen = graph.persistent or (graph.fixed and "edge_index" not in vars(graph))
         return graph.own_edges.current(by_value=not unseen)
 
 
@@ -53,7 +53,7 @@ class Graph(Memo):
         edge_weight: One weight for each edge, or None. **An edge of weight 0 is absent**, so a method
             can switch edges off without paying for a new structure.
         origin: For a mini-batch, the graph that it was cut from and its nodes' ids there.
-        lasting: It will be used for many epochs, so precomputing on it pays. Nobody may edit it.
+        persistent: It will be used for many epochs, so precomputing on it pays. Nobody may edit it.
         fixed: No caller edits its tensors, at least until `x` or `edge_index` hands one out.
         fixed_features: The same holds for its features alone.
     """
@@ -62,7 +62,7 @@ class Graph(Memo):
     edges: _CurrentEdges = _CurrentEdges()
     edge_weight: Tensor | None = None
     origin: tuple["Graph", np.ndarray] | None = None
-    lasting: bool = False
+    persistent: bool = False
     fixed: bool = False
     fixed_features: bool = False
 
@@ -75,7 +75,7 @@ class Graph(Memo):
     def __getstate__(self) -> dict[str, Any]:
         """A copy starts with nothing cached, and its owner may edit it."""
         state = {field.name: getattr(self, field.name) for field in fields(self)}
-        flags = dict.fromkeys(("lasting", "fixed", "fixed_features"), False)
+        flags = dict.fromkeys(("persistent", "fixed", "fixed_features"), False)
         return state | flags | {"own_features": self.features}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -83,7 +83,7 @@ class Graph(Memo):
 
     @staticmethod
     def build(features: Any, edge_index: Tensor | np.ndarray, device: torch.device | str = "cpu") -> "Graph":
-        """A lasting graph from a dense or SciPy matrix of features and a 2×E array of (source, target).
+        """A persistent graph from a dense or SciPy matrix of features and a 2×E array of (source, target).
 
         Tensors are copied. Arrays may be too large for that, so the graph shares them, and they must not change.
         """
@@ -97,7 +97,7 @@ class Graph(Memo):
             stored: Matrix = Sparse.from_scipy(features, device)
         else:
             stored = torch.from_numpy(features.toarray() if is_sparse else features).contiguous().to(device)
-        return Graph(stored, Edges.from_index(edge_index, features.shape[0], device), lasting=True)
+        return Graph(stored, Edges.from_index(edge_index, features.shape[0], device), persistent=True)
 
     @property
     def num_nodes(self) -> int:
@@ -177,7 +177,7 @@ class Graph(Memo):
         """The same edges with other features. Gradients flow into them."""
         if len(features.shape) != 2 or features.shape[0] != self.num_nodes:
             raise ValueError(f"Expected a row for each of {self.num_nodes} nodes, got {tuple(features.shape)}.")
-        return replace(self, own_features=features, lasting=False, fixed=False, fixed_features=False)
+        return replace(self, own_features=features, persistent=False, fixed=False, fixed_features=False)
 
     def pruned(self) -> "Graph":
         """The same graph with its edges of weight 0 taken off the list."""
@@ -201,7 +201,7 @@ class Graph(Memo):
         if self.edge_weight is not None and entries is not None:
             pattern, order = self.edges.incoming
             weight = self.edge_weight.index_select(0, pattern.tensor(order.take(entries)))
-        features = None if self.lasting and self._has_constant_features else take_rows(self.features, nodes)
+        features = None if self.persistent and self._has_constant_features else take_rows(self.features, nodes)
         return Graph(features, edges, weight, (self, nodes), fixed=weight is None, fixed_features=True)
 
     def induced(self, nodes: Tensor | np.ndarray) -> "Graph":
@@ -213,7 +213,7 @@ class Graph(Memo):
     @property
     def is_constant(self) -> bool:
         """Whether what was derived from its tensors earlier still holds."""
-        fixed = (self.lasting or self.fixed) and self._has_constant_features
+        fixed = (self.persistent or self.fixed) and self._has_constant_features
         return fixed and self._unedited("weight") and self.edges is self.own_edges
 
     def for_pass(self) -> Self:
@@ -223,7 +223,7 @@ class Graph(Memo):
         features = self.features
         if not self._has_constant_features:  # Selections of rows are cached by identity, so this needs a new one.
             features = features.with_values(features.values) if isinstance(features, Sparse) else features[:]
-        return replace(self, own_features=features, lasting=False, fixed=True)
+        return replace(self, own_features=features, persistent=False, fixed=True)
 
     def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute a value once for this graph. On a graph whose tensors a caller can edit, it is computed each time."""
@@ -243,7 +243,7 @@ class Graph(Memo):
         if self.edge_weight is None:  # All graphs with these edges share it, whatever their features.
             kept, make = self.edges.memo((key, self.dtype), dict), lambda: in_ordinary_mode(compute)
         else:
-            kept, make = self.derive(key, dict), (lambda: in_ordinary_mode(compute)) if self.lasting else compute
+            kept, make = self.derive(key, dict), (lambda: in_ordinary_mode(compute)) if self.persistent else compute
         if not kept or not kept["matrix"][1].unchanged():
             kept["matrix"] = (matrix := make()), EditCheck(matrix.values)
         return kept["matrix"][0]
@@ -301,19 +301,19 @@ class Graph(Memo):
     @property
     def _x_may_differ(self) -> bool:
         """Whether `x` has been handed out, and must be taken for the features since it may have been edited."""
-        if not self.x_was_read or (self.lasting and self._unedited("x")):
+        if not self.x_was_read or (self.persistent and self._unedited("x")):
             return False
         return not isinstance(self.own_features, Sparse) or self._unedited("features")
 
     @property
     def _has_constant_features(self) -> bool:
-        fixed = self.lasting or self.fixed or self.fixed_features
+        fixed = self.persistent or self.fixed or self.fixed_features
         return fixed and self._unedited("features") and not self._x_may_differ
 
     @property
     def _caches(self) -> bool:
-        # A lasting graph is worth leaving a special mode for, and none of its tensors can belong to that mode.
-        return self.is_constant and (self.lasting or not special_mode())
+        # A persistent graph is worth leaving a special mode for, and none of its tensors can belong to that mode.
+        return self.is_constant and (self.persistent or not special_mode())
 
     def _unedited(self, name: str) -> bool:
         return name not in self._stamps or self._stamps[name].unchanged()

@@ -74,7 +74,7 @@ def _forget_graphs() -> None:
 @lru_cache(maxsize=_SPLITS_KEPT)
 def _subgraph(graph: Graph, ids: bytes) -> Graph:
     cut = graph.induced(np.frombuffer(ids, dtype=np.int64).copy())
-    return Graph(cut.features, cut.edges, lasting=True)  # It must not lead back to the other splits.
+    return Graph(cut.features, cut.edges, persistent=True)  # It must not lead back to the other splits.
 
 
 @lru_cache(maxsize=_SPLITS_KEPT)

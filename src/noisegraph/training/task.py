@@ -146,12 +146,12 @@ class Task:
     def _evaluation_samples(self, graph: Graph, seeds: np.ndarray, size: int) -> Iterator[Sample]:
         """The same batches on every call. Small ones are kept, with all that layers have cached on them."""
         key = (graph, seeds.tobytes())
-        lasting = graph.lasting and graph.is_constant
-        if lasting and key in self._kept_samples:
+        persistent = graph.persistent and graph.is_constant
+        if persistent and key in self._kept_samples:
             yield from map(_as_drawn, self._kept_samples[key])
             return
         fan_out, rng = self.training.sampler_params.num_neighbors, self.stream("evaluation")
-        kept, room = [], _KEPT_NUMBERS if lasting and len(self._kept_samples) < _KEPT_SETS else 0
+        kept, room = [], _KEPT_NUMBERS if persistent and len(self._kept_samples) < _KEPT_SETS else 0
         # Nodes are often numbered class by class, and a batch of one class misleads a network that is not local.
         order = np.arange(len(seeds)) if all(self._locality) else rng.permutation(len(seeds))
         for sample in neighborhoods(graph, seeds, order, size, fan_out, rng):
