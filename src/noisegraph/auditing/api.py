@@ -14,7 +14,7 @@ from noisegraph.auditing.scoring import judge
 from noisegraph.config import Config, Spec, load_config, open_config
 from noisegraph.core.errors import InputError
 from noisegraph.core.runtime import choose_device, computing, seeded
-from noisegraph.datasets.reading import Request, read_graph
+from noisegraph.datasets.reading import GraphInputs, read_graph
 from noisegraph.runs.arguments import check_counts
 from noisegraph.sweep.preparing import warn_about
 
@@ -53,7 +53,7 @@ def audit(
     spec = _spec(config, method, seed)
     ignored = [_column("ignore", name) for name in ([ignore] if isinstance(ignore, str | int) else ignore)]
     label, id = (None if name is None else _column(key, name) for key, name in (("label", label), ("id", id)))
-    request = Request(data, edges, nodes, features, label, id, ignored)
+    request = GraphInputs(data, edges, nodes, features, label, id, ignored)
     if output is not None:
         check_folder(Path(output), request.files)
     device = choose_device(spec.options.device)

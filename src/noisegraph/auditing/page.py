@@ -84,7 +84,7 @@ def _listing(findings: Findings) -> dict[str, Any]:
     suspects = [
         {
             "node": int(mentioned.searchsorted(node)),
-            "label": cells.spell(graph.labels.given[node]),
+            "label": cells.to_str(graph.labels.given[node]),
             "alternative": int(findings.alternatives[row]),
             "score": round(float(findings.scores[row]), 4),
             "flagged": bool(findings.flagged[row]),
@@ -101,7 +101,7 @@ def _listing(findings: Findings) -> dict[str, Any]:
     return {
         "suspects": suspects,
         "fields": list(fields),
-        "ids": list(map(cells.spell, graph.ids[mentioned])),
+        "ids": list(map(cells.to_str, graph.ids[mentioned])),
         "titles": [] if graph.titles is None else _short(graph.titles.take(mentioned), 80),
         "labels": graph.labels.codes[mentioned].tolist(),
     }

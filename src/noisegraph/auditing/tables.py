@@ -43,7 +43,7 @@ def predictions(findings: Findings) -> Columns:
 
 
 def class_names(findings: Findings) -> list[str]:
-    return list(map(cells.spell, findings.graph.labels.classes))
+    return list(map(cells.to_str, findings.graph.labels.classes))
 
 
 def summary(findings: Findings) -> dict[str, Any]:

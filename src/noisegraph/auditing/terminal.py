@@ -17,7 +17,7 @@ def overview(result: Audit) -> Group:
     for row, node in enumerate(findings.nodes[: min(_SHOWN, findings.flagged.sum())]):
         title = "" if graph.titles is None else cells.text(graph.titles[node : node + 1])[0].as_py()
         labels = graph.labels.given[node], graph.labels.classes[findings.alternatives[row]]
-        values = (f"{cells.spell(graph.ids[node])} {title}", *map(cells.spell, labels))
+        values = (f"{cells.to_str(graph.ids[node])} {title}", *map(cells.to_str, labels))
         table.add_row(f"{findings.scores[row]:.3f}", *map(_inert, values))
     lines = Text("\n".join(graph.account()) + "\n"), Text(repr(result), "bold")
     return Group(*lines, table) if table.rows else Group(*lines)

@@ -12,11 +12,11 @@ from noisegraph.datasets.cache import cached, file_digest
 from noisegraph.datasets.config import DatasetConfig
 from noisegraph.datasets.convert import RawGraph, assemble
 from noisegraph.datasets.dataset import Dataset
-from noisegraph.datasets.download import Source, raw_folder
+from noisegraph.datasets.download import DownloadSource, raw_folder
 
 
 @dataclass(frozen=True)
-class Family:
+class BenchmarkFamily:
     """What the datasets of one collection share.
 
     Attributes:
@@ -38,8 +38,8 @@ class Benchmark:
 
     name: str
     summary: str
-    family: Family
-    source: Source
+    family: BenchmarkFamily
+    source: DownloadSource
     nodes: int | None
     edges: int | None
     features: int | None

@@ -3,71 +3,79 @@
 from dataclasses import replace
 
 from noisegraph.datasets import formats
-from noisegraph.datasets.benchmark import Benchmark, Family
-from noisegraph.datasets.download import Source
+from noisegraph.datasets.benchmark import Benchmark, BenchmarkFamily
+from noisegraph.datasets.download import DownloadSource
 
-_PLANETOID = Family(
+_PLANETOID = BenchmarkFamily(
     "Planetoid", formats.read_planetoid, "Sen et al. (2008); Yang, Cohen and Salakhutdinov (2016)", "given", 1, "words"
 )
-_HETEROPHILOUS = Family("Heterophilous", formats.read_heterophilous, "Platonov et al. (2023)", "given", 10, "numbers")
+_HETEROPHILOUS = BenchmarkFamily(
+    "Heterophilous", formats.read_heterophilous, "Platonov et al. (2023)", "given", 10, "numbers"
+)
 _MINESWEEPER = replace(_HETEROPHILOUS, features="one-hot")
-_CITATION_FULL = Family("CitationFull", formats.read_csr_npz, "Bojchevski and Günnemann (2018)", "random", 0, "words")
-_AMAZON = Family("Amazon", formats.read_csr_npz, "McAuley et al. (2015); Shchur et al. (2018)", "random", 0, "words")
-_ATTRIBUTED = Family(
+_CITATION_FULL = BenchmarkFamily(
+    "CitationFull", formats.read_csr_npz, "Bojchevski and Günnemann (2018)", "random", 0, "words"
+)
+_AMAZON = BenchmarkFamily(
+    "Amazon", formats.read_csr_npz, "McAuley et al. (2015); Shchur et al. (2018)", "random", 0, "words"
+)
+_ATTRIBUTED = BenchmarkFamily(
     "AttributedGraph", formats.read_attributed, "Huang, Li and Hu (2017); Yang et al. (2021)", "random", 0, "words"
 )
-_GRAPHLAND = Family(
+_GRAPHLAND = BenchmarkFamily(
     "GraphLAND", formats.read_graphland, "Bazhenov, Platonov and Prokhorenkova (2025)", "given", 1, "prepared"
 )
-_GNN_BENCHMARK = Family("GNNBenchmark", formats.read_gnn_benchmark, "Dwivedi et al. (2020)", "by graph", 1, "one-hot")
-_LRGB = Family("LRGB", formats.read_superpixels, "Dwivedi et al. (2022)", "by graph", 1, "prepared")
+_GNN_BENCHMARK = BenchmarkFamily(
+    "GNNBenchmark", formats.read_gnn_benchmark, "Dwivedi et al. (2020)", "by graph", 1, "one-hot"
+)
+_LRGB = BenchmarkFamily("LRGB", formats.read_superpixels, "Dwivedi et al. (2022)", "by graph", 1, "prepared")
 
 
 def _planetoid(name: str, summary: str, *counts: int) -> Benchmark:
     files = tuple(f"ind.{name}.{part}" for part in ("x", "tx", "allx", "y", "ty", "ally", "graph", "test.index"))
-    source = Source("https://github.com/kimiyoung/planetoid/raw/master/data/", files, f"{name}/raw")
+    source = DownloadSource("https://github.com/kimiyoung/planetoid/raw/master/data/", files, f"{name}/raw")
     return Benchmark(name, summary, _PLANETOID, source, *counts)
 
 
-def _heterophilous(name: str, summary: str, *counts: int, family: Family = _HETEROPHILOUS) -> Benchmark:
+def _heterophilous(name: str, summary: str, *counts: int, family: BenchmarkFamily = _HETEROPHILOUS) -> Benchmark:
     url, stem = "https://github.com/yandex-research/heterophilous-graphs/raw/main/data/", name.replace("-", "_")
-    return Benchmark(name, summary, family, Source(url, (f"{stem}.npz",), f"{stem}/raw"), *counts)
+    return Benchmark(name, summary, family, DownloadSource(url, (f"{stem}.npz",), f"{stem}/raw"), *counts)
 
 
 def _citation_full(name: str, summary: str, *counts: int) -> Benchmark:
     url = "https://github.com/abojchevski/graph2gauss/raw/master/data/"
-    return Benchmark(name, summary, _CITATION_FULL, Source(url, (f"{name}.npz",), f"{name}/raw"), *counts)
+    return Benchmark(name, summary, _CITATION_FULL, DownloadSource(url, (f"{name}.npz",), f"{name}/raw"), *counts)
 
 
 def _amazon(name: str, summary: str, *counts: int) -> Benchmark:
     url, goods = "https://github.com/shchur/gnn-benchmark/raw/master/data/npz/", name.removeprefix("amazon-")
-    source = Source(url, (f"amazon_electronics_{goods}.npz",), f"{goods}/raw")
+    source = DownloadSource(url, (f"amazon_electronics_{goods}.npz",), f"{goods}/raw")
     return Benchmark(name, summary, _AMAZON, source, *counts)
 
 
 def _attributed(name: str, summary: str, *counts: int) -> Benchmark:
     ids = {"blogcatalog": "178PqGqh67RUYMMP6-SoRHDoIBh8ku5FS", "flickr": "1tZp3EB20fAC27SYWwa-x66_8uGsuU62X"}
     url = f"https://drive.usercontent.google.com/download?id={ids[name]}&confirm=t"
-    source = Source(url, ("attrs.npz", "edgelist.txt", "labels.txt"), f"{name}/raw", zipped=True)
+    source = DownloadSource(url, ("attrs.npz", "edgelist.txt", "labels.txt"), f"{name}/raw", zipped=True)
     return Benchmark(name, summary, _ATTRIBUTED, source, *counts)
 
 
 def _graphland(name: str, summary: str, nodes: int, edges: int | None, classes: int | None) -> Benchmark:
     url = f"https://zenodo.org/records/16895532/files/{name}.zip"
     files = ("info.yaml", "features.csv", "targets.csv", "split_masks_RL.csv", "edgelist.csv")
-    source = Source(url, files, f"{name}/raw/{name}", zipped=True)
+    source = DownloadSource(url, files, f"{name}/raw/{name}", zipped=True)
     return Benchmark(name, summary, _GRAPHLAND, source, nodes, edges, None, classes)
 
 
 def _gnn_benchmark(name: str, summary: str, features: int, classes: int) -> Benchmark:
     url = f"https://data.pyg.org/datasets/benchmarking-gnns/{name.upper()}_v2.zip"
-    source = Source(url, (f"{name.upper()}_v2.pt",), f"{name}/raw", zipped=True)
+    source = DownloadSource(url, (f"{name.upper()}_v2.pt",), f"{name}/raw", zipped=True)
     return Benchmark(name, summary, _GNN_BENCHMARK, source, None, None, features, classes)
 
 
-def _lrgb(name: str, summary: str, path: str, classes: int, family: Family = _LRGB) -> Benchmark:
+def _lrgb(name: str, summary: str, path: str, classes: int, family: BenchmarkFamily = _LRGB) -> Benchmark:
     files = ("train.pickle", "val.pickle", "test.pickle")
-    source = Source(f"https://www.dropbox.com/s/{path}?dl=1", files, f"{name}/raw", zipped=True)
+    source = DownloadSource(f"https://www.dropbox.com/s/{path}?dl=1", files, f"{name}/raw", zipped=True)
     return Benchmark(name, summary, family, source, None, None, 14, classes)
 
 

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Source:
+class DownloadSource:
     """Where the raw files of a dataset come from.
 
     Attributes:
@@ -34,7 +34,7 @@ class Source:
     zipped: bool = False
 
 
-def raw_folder(name: str, family: str, source: Source, root: Path, check: Callable[[Path], object]) -> Path:
+def raw_folder(name: str, family: str, source: DownloadSource, root: Path, check: Callable[[Path], object]) -> Path:
     """The folder that holds all the raw files, after a download if there was none.
 
     Downloads go to `<root>/<name>/`, or to the cache if that is read-only. They are kept only if they are
@@ -87,7 +87,7 @@ def _writable(folder: Path) -> bool:
     return os.access(nearest, os.W_OK) and nearest.is_dir()
 
 
-def _download(source: Source, folder: Path, check: Callable[[Path], object]) -> None:
+def _download(source: DownloadSource, folder: Path, check: Callable[[Path], object]) -> None:
     if source.zipped:
         _fetch(source.url, folder / "download.zip", None)
         _unzip(folder / "download.zip", source.files, folder)

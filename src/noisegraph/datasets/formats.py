@@ -1,6 +1,6 @@
 """A reader for each upstream file format. Each gives the features and edges of PyG's loader, in its order.
 
-A reader takes the paths of the raw files, in the order of its `Source`.
+A reader takes the paths of the raw files, in the order of its `DownloadSource`.
 """
 
 from collections.abc import Iterable, Sequence

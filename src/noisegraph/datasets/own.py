@@ -39,11 +39,11 @@ def from_files(config: DatasetConfig) -> Dataset:
 
 def from_memory(data: Any, config: DatasetConfig) -> Dataset:
     """Tables and NetworkX graphs go through the reader, and a PyG `Data` goes to `from_arrays`."""
-    from noisegraph.datasets.reading import Request
+    from noisegraph.datasets.reading import GraphInputs
 
     if config.files:
         raise InputError(f"The graph is given twice, as data= and as dataset.{min(config.files)}. Leave one out.")
-    request = Request(data)
+    request = GraphInputs(data)
     if request.tabular or request.files:
         return _announced(_read(data, config))
     if keys := [key for key in COLUMN_KEYS if getattr(config, key)]:
@@ -53,7 +53,7 @@ def from_memory(data: Any, config: DatasetConfig) -> Dataset:
 
 def from_arrays(data: Any, config: DatasetConfig) -> Dataset:
     """`from_data`, less the features that give the label away."""
-    from noisegraph.datasets.reading.columns import Column
+    from noisegraph.datasets.reading.column_types import Column
     from noisegraph.datasets.reading.graph import usable_features
     from noisegraph.datasets.reading.labels import Labels
 
@@ -70,10 +70,10 @@ def from_arrays(data: Any, config: DatasetConfig) -> Dataset:
 
 
 def _read(data: Any, config: DatasetConfig) -> Dataset:
-    from noisegraph.datasets.reading import Request, read_graph
+    from noisegraph.datasets.reading import GraphInputs, read_graph
 
     columns = {key: getattr(config, key) for key in COLUMN_KEYS}
-    graph = read_graph(Request(data, config.edges, config.nodes, config.features, **columns))
+    graph = read_graph(GraphInputs(data, config.edges, config.nodes, config.features, **columns))
     log.info("Read %s: %s", config.name, "\n".join(graph.account()))
     masks = graph.masks if config.split is None else ()
     raw = RawGraph(graph.features, graph.edge_index, graph.labels.codes, masks, len(graph.labels.classes))

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from noisegraph.datasets.reading import Request, read_graph
+from noisegraph.datasets.reading import GraphInputs, read_graph
 
 
 def as_csv(rows, **dialect):
@@ -45,7 +45,7 @@ class Files:
         for key in sources.keys() & {"edges", "nodes", "features"}:
             if isinstance(sources[key], list | str | bytes):
                 sources[key] = self.write(f"{key}.csv", sources[key])
-        return read_graph(Request(label=label, **sources))
+        return read_graph(GraphInputs(label=label, **sources))
 
     def with_column(self, name, values):
         return [[*row, value] for row, value in zip(self.nodes, [name, *values], strict=True)]

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from noisegraph.core.errors import InputError
-from noisegraph.datasets.reading import Request, read_graph
+from noisegraph.datasets.reading import GraphInputs, read_graph
 from noisegraph.datasets.reading.numbers import dates, numbers
 
 RNG = np.random.default_rng(0)
@@ -96,7 +96,7 @@ def test_doubtful_and_dirty_numbers_are_reported(files):
 def test_dates(form):
     days = [19_000, 19_020, 19_400]
     parsed = dates(pa.array([(date(1970, 1, 1) + timedelta(day)).strftime(form) for day in days]))
-    assert (parsed.values.tolist(), parsed.doubt) == (days, "")
+    assert (parsed.values.tolist(), parsed.ambiguity) == (days, "")
 
 
 def test_lists_of_indices(bare):
@@ -163,7 +163,7 @@ def test_rows_without_ids_are_ambiguous_beside_shuffled_numbers(files):
 def test_without_features_the_structure_serves():
     network = nx.planted_partition_graph(2, 30, 0.4, 0.02, seed=0)
     network.add_node("alone", block=0)
-    graph = read_graph(Request(network, label="block"))
+    graph = read_graph(GraphInputs(network, label="block"))
     assert "no features" in graph.notices[0]
     assert np.isfinite(graph.features).all()
     sides = np.sign(graph.features[:60, 1])

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from noisegraph.core.errors import InputError
-from noisegraph.datasets.reading import Request, delimited, read_graph, sources
+from noisegraph.datasets.reading import GraphInputs, delimited, read_graph, sources
 
 
 def frame(rows):
@@ -74,14 +74,14 @@ def test_frames_and_networkx(files):
     expected = files.content(files.read())
     nodes, edges = frame(files.nodes).astype({"id": int, "team": "category"}), frame(files.edges).astype(float)
     for data in ((edges, nodes), {"edges": edges.to_numpy().T, "nodes": nodes.set_index("id")}):
-        graph = read_graph(Request(data, label="team"))
+        graph = read_graph(GraphInputs(data, label="team"))
         assert files.content(graph) == expected
         assert graph.ids[0] == 3
 
     network = nx.DiGraph()
     network.add_nodes_from((row.pop("id"), row) for row in frame(files.nodes).to_dict("records"))
     network.add_edges_from(files.edges[1:])
-    assert files.content(read_graph(Request(network, label="team"))) == expected
+    assert files.content(read_graph(GraphInputs(network, label="team"))) == expected
     path = files.write("graph.json", json.dumps(nx.node_link_data(network, edges="links")))
     assert files.content(files.read(nodes=path, edges=path)) == expected
 
@@ -89,7 +89,7 @@ def test_frames_and_networkx(files):
 def test_networkx_keys_come_back_as_they_were():
     grid = nx.grid_2d_graph(4, 4)
     nx.set_node_attributes(grid, {(i, j): i < 2 for i, j in grid if j}, "label")
-    graph = read_graph(Request(grid))
+    graph = read_graph(GraphInputs(grid))
     assert list(graph.ids) == list(grid)
     assert graph.labels.classes.tolist() == [False, True]
     assert (graph.labels.codes < 0).sum() == 4
@@ -161,7 +161,7 @@ def test_a_damaged_file(files, name):
 
 
 def test_the_limit_applies_to_unpacked_text(files, monkeypatch):
-    monkeypatch.setattr(sources, "MOST_TEXT", 5000)
+    monkeypatch.setattr(sources, "MAX_TEXT", 5000)
     with pytest.raises(InputError, match=r"the limit. Save it as Parquet"):
         files.read(nodes=files.write("nodes.csv.gz", gzip.compress(b"a,b\n" * 2000)))
 
@@ -185,5 +185,5 @@ def test_nothing_is_unpickled(files):
         with pytest.raises(InputError, match="pickle"):
             files.read(features=files.folder / name)
     with pytest.raises(InputError, match="pickle"):
-        read_graph(Request(files.folder / "x.npz"))
+        read_graph(GraphInputs(files.folder / "x.npz"))
     assert not sprung.exists()

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array, hstack
 import noisegraph
 from noisegraph.auditing.example import write_example
 from noisegraph.datasets import DatasetConfig, from_data, from_memory, load
-from noisegraph.datasets.reading import Request, read_graph
+from noisegraph.datasets.reading import GraphInputs, read_graph
 
 N = 400
 RNG = np.random.default_rng(0)
@@ -28,7 +28,7 @@ REAL = Path(os.environ.get("NOISEGRAPH_DATA", "absent"))
 
 
 def read(nodes=NODES, features=None, **columns):
-    return read_graph(Request(edges=EDGES, nodes=nodes.assign(**columns), features=features, label="section"))
+    return read_graph(GraphInputs(edges=EDGES, nodes=nodes.assign(**columns), features=features, label="section"))
 
 
 def dense(features):
@@ -166,7 +166,11 @@ def test_feature_files_and_networkx(tmp_path):
     network.add_nodes_from(
         NODES.assign(tags=list(zip(CLASSES[Y], TAGS, strict=True))).set_index("id").to_dict("index").items()
     )
-    graphs = read(features=entries), read(features=tmp_path / "x.json"), read_graph(Request(network, label="section"))
+    graphs = (
+        read(features=entries),
+        read(features=tmp_path / "x.json"),
+        read_graph(GraphInputs(network, label="section")),
+    )
     for graph in graphs:
         assert np.array_equal(dense(graph.features), dense(read(extra=TAGS).features))
 
@@ -254,5 +258,5 @@ def test_real_words_are_kept_and_a_leak_among_them_is_not(name):
     real = load(DatasetConfig(name=name, root=str(REAL), normalize=False))
     leak = one_hot(copy_of(real.labels, 0.01, 0.4, real.num_classes), real.num_classes)
     for x in (real.features, hstack([csr_array(real.features), csr_array(leak)])):
-        graph = read_graph(Request({"x": x, "edge_index": real.edge_index[:, :10], "y": real.labels}))
+        graph = read_graph(GraphInputs({"x": x, "edge_index": real.edge_index[:, :10], "y": real.labels}))
         assert (csr_array(graph.features) != csr_array(real.features)).nnz == 0

@@ -9,7 +9,7 @@ import pytest
 import scipy.sparse
 
 from noisegraph.core.errors import InputError
-from noisegraph.datasets.reading import Request, read_graph
+from noisegraph.datasets.reading import GraphInputs, read_graph
 
 NETWORK = nx.gnm_random_graph(40, 90, seed=0)
 PAIRS = np.random.default_rng(0).permutation(list(NETWORK.edges)).tolist()
@@ -153,9 +153,9 @@ def test_labels_in_the_types_of_a_frame(files, labels, classes, unlabelled):
 
 def test_what_is_no_whole_graph(files):
     with pytest.raises(InputError, match="Give tables as edges and nodes"):
-        read_graph(Request(files.write("nodes.csv", NODES)))
+        read_graph(GraphInputs(files.write("nodes.csv", NODES)))
     with pytest.raises(InputError, match="It has none at all"):
-        read_graph(Request(NETWORK))
+        read_graph(GraphInputs(NETWORK))
 
 
 def test_a_measurement_as_the_label(files):
@@ -175,11 +175,11 @@ def test_without_a_name_the_longest_sheet_is_read(files):
 def test_a_directed_multigraph():
     network = nx.MultiDiGraph([*PAIRS, *PAIRS[:5], PAIRS[0][::-1]])
     nx.set_node_attributes(network, {node: node % 2 for node in network}, "label")
-    graph = read_graph(Request(network))
+    graph = read_graph(GraphInputs(network))
     assert {tuple(sorted(edge)) for edge in edges_of(graph)} == set(NETWORK.edges)
     assert graph.edge_counts["repeats"] == 6
     with pytest.raises(InputError, match="their own ids"):
-        read_graph(Request(network, id="name"))
+        read_graph(GraphInputs(network, id="name"))
 
 
 @pytest.mark.parametrize("error", ["#N/A", "#REF!"])

@@ -6,6 +6,6 @@
 """
 
 from noisegraph.datasets.reading.graph import UserGraph, read_graph
-from noisegraph.datasets.reading.request import Request
+from noisegraph.datasets.reading.inputs import GraphInputs
 
-__all__ = ["Request", "UserGraph", "read_graph"]
+__all__ = ["GraphInputs", "UserGraph", "read_graph"]

@@ -22,7 +22,7 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def key(text: str) -> str:
+def category_key(text: str) -> str:
     """What the spellings of one class or category share: the folded text, with 1 for 1.0."""
     return re.sub(r"^(-?\d+)\.0+$", r"\1", fold(text))
 
@@ -35,7 +35,7 @@ def named_like_id(name: str) -> bool:
 def column_of(values: Any) -> pa.Array:
     """A column from a series or a sequence of Python values. Values of mixed types become text."""
     with suppress(pa.ArrowException, OverflowError):
-        column = plain(pa.array(values, from_pandas=True))
+        column = decoded(pa.array(values, from_pandas=True))
         if is_list(column) or not (pa.types.is_nested(column.type) or isinstance(column, pa.ExtensionArray)):
             return column
     return texts_of(values.astype(object).where(values.notna(), None) if hasattr(values, "notna") else values)
@@ -47,18 +47,18 @@ def texts_of(values: Iterable[Any]) -> pa.Array:
     present = [value for value in values if value is not None]
     if all(isinstance(value, list | set) for value in present) and any(present):
         lists = [sorted(value, key=str) if isinstance(value, set) else value or () for value in values]
-        return pa.array([list(map(spell, items)) for items in lists], pa.list_(pa.string()))
-    return pa.array(map(spell, values), pa.string())
+        return pa.array([list(map(to_str, items)) for items in lists], pa.list_(pa.string()))
+    return pa.array(map(to_str, values), pa.string())
 
 
-def spell(value: Any) -> str:
+def to_str(value: Any) -> str:
     """A Python value as a person would type it."""
     if isinstance(value, float):
         return "" if value != value else str(int(value) if value.is_integer() and abs(value) < _EXACT else value)
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+def decoded(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """One array, without dictionary encoding."""
     column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
@@ -76,7 +76,7 @@ def untrimmed(column: pa.Array) -> pa.Array:
     """Any column as text, with "" for a missing value."""
     with suppress(pa.ArrowException):
         return _whole_if_possible(column).cast(pa.string()).fill_null("")
-    return pa.array(map(spell, column.to_pylist()), pa.string())
+    return pa.array(map(to_str, column.to_pylist()), pa.string())
 
 
 def text(column: pa.Array) -> pa.Array:
@@ -86,7 +86,7 @@ def text(column: pa.Array) -> pa.Array:
 def given_as_text(values: np.ndarray) -> pa.Array:
     """The values from `as_given`, as text again."""
     column = column_of(values)
-    return pa.array(map(spell, values), pa.string()) if is_list(column) else untrimmed(column)
+    return pa.array(map(to_str, values), pa.string()) if is_list(column) else untrimmed(column)
 
 
 def as_given(column: pa.Array) -> np.ndarray:
@@ -111,21 +111,21 @@ def matching(texts: pa.Array, pattern: str) -> np.ndarray:
     return array(pc.match_substring_regex(texts, pattern))
 
 
-def places(texts: pa.Array, among: pa.Array) -> np.ndarray:
+def index_in(texts: pa.Array, among: pa.Array) -> np.ndarray:
     """The first position of each text among the others, or −1."""
     return pc.index_in(texts, value_set=among).fill_null(-1).to_numpy().copy()
 
 
-def distinct(texts: pa.Array) -> tuple[list[str], np.ndarray]:
+def factorize(texts: pa.Array) -> tuple[list[str], np.ndarray]:
     """The different texts in order of appearance, and the number of each cell's."""
     encoded = texts.dictionary_encode()
     return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
 
-def sorted_codes(texts: pa.Array) -> tuple[list[str], np.ndarray]:
+def category_codes(texts: pa.Array) -> tuple[list[str], np.ndarray]:
     """The different texts once folded, in order, and the number of each cell's. A blank one has −1."""
-    spellings, spelt = distinct(texts)
-    keys = list(map(key, spellings))
+    spellings, spelt = factorize(texts)
+    keys = list(map(category_key, spellings))
     names = sorted(set(keys) - {""})
     number = {name: i for i, name in enumerate(names)}
     return names, np.array([number.get(name, -1) for name in keys], np.int64)[spelt]
@@ -138,7 +138,7 @@ def sample(column: pa.Array, size: int = 1000) -> pa.Array:
 
 def quoted(values: Sequence[Any], most: int = 4) -> str:
     """Some of a user's values, for a message."""
-    shown = ", ".join(repr(spell(value)[:60]) for value in values[:most])
+    shown = ", ".join(repr(to_str(value)[:60]) for value in values[:most])
     return shown + (f" and {len(values) - most:,} more" if len(values) > most else "")
 
 

@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from noisegraph.core.errors import InputError
 from noisegraph.datasets.reading.cells import SPREADSHEET_ERRORS
-from noisegraph.datasets.reading.table import Table
+from noisegraph.datasets.reading.table import InputTable
 
 _SEPARATORS = "\t;,|"  # In order of preference: a file with tabs or semicolons may hold decimal commas too.
 # An edge whose first end became #N/A in a spreadsheet is a broken edge, and must not vanish as a comment.
@@ -23,7 +23,7 @@ _SAMPLE = 200
 _LONGEST_CELL = 1 << 26
 
 
-def parse(content: str, source: str, notices: list[str], *, comments: bool = False) -> Table:
+def parse(content: str, source: str, notices: list[str], *, comments: bool = False) -> InputTable:
     """Every row as text, with the header, if there is one, still among them.
 
     Args:
@@ -47,7 +47,7 @@ def parse(content: str, source: str, notices: list[str], *, comments: bool = Fal
     finally:
         csv.field_size_limit(limit)
     comma = separator != "," and any(re.search(r"(^|[;\t|])\"?-?[\d.]+,(\d\d?|\d{4,})\"?($|[;\t|])", h) for h in head)
-    return Table(source, columns, lines, notices, unit="line", decimal_comma=comma)
+    return InputTable(source, columns, lines, notices, unit="line", decimal_comma=comma)
 
 
 def _separator(lines: list[str]) -> str:

@@ -13,9 +13,9 @@ from noisegraph.core.errors import InputError
 from noisegraph.datasets.reading import cells
 from noisegraph.datasets.reading.ids import locate, rounding_hint, row_numbers
 from noisegraph.datasets.reading.objects import matrix_for_edges
-from noisegraph.datasets.reading.table import TOP, Table, first_full_row
+from noisegraph.datasets.reading.table import TOP, InputTable, first_full_row
 
-Known = Callable[[pa.Array], np.ndarray]
+IsNodeId = Callable[[pa.Array], np.ndarray]
 """Says which texts could be the id of a node."""
 
 _ENDS = (
@@ -41,29 +41,29 @@ class EdgeList:
 
     Attributes:
         ends: The names of the two columns of `table` that hold them.
-        mentions: Every id that occurs, once.
-        pairs: 2×E positions in `mentions`.
+        used_ids: Every id that occurs, once.
+        pairs: 2×E positions in `used_ids`.
     """
 
-    table: Table
+    table: InputTable
     ends: tuple[str, str]
-    mentions: pa.Array
+    used_ids: pa.Array
     pairs: np.ndarray
 
     def resolved(self, ids: pa.Array, nodes: str) -> np.ndarray:
         """2×E positions in `ids`, the ids of the table called `nodes`."""
-        pairs = locate(self.mentions, ids)[self.pairs]
+        pairs = locate(self.used_ids, ids)[self.pairs]
         if len(rows := np.flatnonzero((pairs < 0).any(0))):
-            strangers = self.mentions.take(pc.unique(self.pairs.T[pairs.T < 0])).to_pylist()
+            unknown = self.used_ids.take(pc.unique(self.pairs.T[pairs.T < 0])).to_pylist()
             raise InputError(
                 f"{self.table.where(rows)}: {len(rows):,} edge(s) name a node that {nodes} lacks: "
-                f"{cells.quoted(strangers)}. Delete those edges, or add the nodes, with a blank label if it is "
-                f"unknown.{rounding_hint(strangers[0])}"
+                f"{cells.quoted(unknown)}. Delete those edges, or add the nodes, with a blank label if it is "
+                f"unknown.{rounding_hint(unknown[0])}"
             )
         return pairs
 
 
-def edge_list(table: Table, known: Known) -> EdgeList:
+def edge_list(table: InputTable, known: IsNodeId) -> EdgeList:
     table = _with_header(table, known) if table.names is None else table
     if _is_matrix(table) and not _named_ends(table.names or ()):
         raise matrix_for_edges(table.source)
@@ -87,16 +87,16 @@ def simple_graph(pairs: np.ndarray, num_nodes: int) -> tuple[np.ndarray, dict[st
     return edge_index, {"listed": listed, "self_loops": loops, "repeats": listed - loops - kept, "kept": kept}
 
 
-def _with_header(table: Table, known: Known) -> Table:
+def _with_header(table: InputTable, known: IsNodeId) -> InputTable:
     """A header is a row above the first edge that names no node and holds no number, or one that pandas made up."""
     top = table.top
     nodes = known(pa.array([cell for row in top for cell in row], pa.string())).reshape(len(top), -1).sum(1)
     numbered = list(map(str, range(len(top[0]))))
     if top[0] == ["", *numbered[:-1]] or (top[0] == numbered and not known(row_numbers(2)).all()):
-        table.say(f"{table.where([0])}: skipped, as a header that only numbers the columns.")
+        table.notify(f"{table.where([0])}: skipped, as a header that only numbers the columns.")
         return replace(table.take(slice(1, None)), columns=[column[1:] for column in table.columns[not top[0][0] :]])
     if top[0] == numbered and len(top) > 1 and not {"0", "1"} & set(top[1][:2]):  # A sorted list would go on with them.
-        table.say(f"{table.where([0])}: read as an edge between 0 and 1. If it is a header, write source,target.")
+        table.notify(f"{table.where([0])}: read as an edge between 0 and 1. If it is a header, write source,target.")
     first_edge = int((nodes >= 2).argmax()) if (nodes >= 2).any() else len(top)
     # Words such as "from" and "to" can be nodes, but not when they stand above everything else.
     named = [i for i, row in enumerate(top[: first_edge + 1]) if _named_ends(row, in_full=nodes[i] > 0)]
@@ -108,10 +108,10 @@ def _with_header(table: Table, known: Known) -> Table:
     gaps = np.flatnonzero(np.diff(table.lines[: max(wordy, default=0) + 1]) > 1)
     if rows := named or [i for i in wordy if i > gaps.max(initial=-1)]:
         if nodes[rows[0]] >= 2:
-            table.say(f"{table.where(rows[:1])}: read as the header. If it is an edge, put source,target above it.")
+            table.notify(f"{table.where(rows[:1])}: read as the header. If it is an edge, put source,target above it.")
         return table.under_header(rows[0])
     if start := min(first_full_row(top), first_edge, *(i for i in range(len(top)) if nodes[i] or all(top[i][:2]))):
-        table.say(f"{table.where(range(start))}: skipped, being above the first edge.")
+        table.notify(f"{table.where(range(start))}: skipped, being above the first edge.")
     body = table.take(slice(start, None))
     return replace(body, columns=[column for column in body.columns if cells.filled(column).any()])
 
@@ -125,14 +125,14 @@ def _named_ends(names: Sequence[str], in_full: bool = False) -> tuple[int, int] 
     return None
 
 
-def _is_matrix(table: Table) -> bool:
+def _is_matrix(table: InputTable) -> bool:
     """Whether the table is square, but for a row or a column of names, and a good part of it is zeros."""
     if len(table) < 5 or abs(len(table) - len(table.columns)) > 1:
         return False
     return bool(np.mean([cells.matching(cells.text(c), r"^0(\.0*(e\+0+)?)?$") for c in table.columns[:TOP]]) > 0.3)
 
 
-def _row_for_each_edge(table: Table, known: Known) -> Table:
+def _row_for_each_edge(table: InputTable, known: IsNodeId) -> InputTable:
     """Unfolds lists of neighbours, in one cell or along a line, and an edge_index saved as two long lines."""
     if len(table.columns) == 2 and cells.is_list(table.columns[1]):
         rows, neighbours = pc.list_parent_indices(table.columns[1]).to_numpy(), table.columns[1].flatten()
@@ -151,11 +151,11 @@ def _row_for_each_edge(table: Table, known: Known) -> Table:
     else:
         other = present[present >= count]
         one = other % count
-        table.say(f"{table.source}: each {table.unit} is read as a node followed by its neighbours.")
+        table.notify(f"{table.source}: each {table.unit} is read as a node followed by its neighbours.")
     return replace(table, columns=[texts.take(one), texts.take(other)], lines=table.lines[other % count], names=None)
 
 
-def _ends(table: Table, known: Known) -> tuple[str, str]:
+def _ends(table: InputTable, known: IsNodeId) -> tuple[str, str]:
     names, headed = list(table.named), any(table.names or ())
     if len(names) == 2:
         return names[0], names[1]
@@ -181,11 +181,11 @@ def _ends(table: Table, known: Known) -> tuple[str, str]:
     else:
         raise _unclear(table)
     if not headed and [one, other] != names[:2]:
-        table.say(f"{table.source}: {one} and {other} are taken for the ends. If not, name those source and target.")
+        table.notify(f"{table.source}: {one} and {other} are taken for the ends. If not, name those source and target.")
     return one, other
 
 
-def _unclear(table: Table) -> InputError:
+def _unclear(table: InputTable) -> InputError:
     return InputError(
         f"{table.source}: it is unclear which two of {cells.quoted(list(table.named), 10)} hold the ids of an "
         "edge's ends. Name them source and target, in a header."

@@ -9,10 +9,10 @@ from typing import TypeAlias
 import numpy as np
 from scipy.sparse import csc_array, csr_array, diags_array, hstack
 
-Block: TypeAlias = np.ndarray | csr_array | csc_array
+FeatureBlock: TypeAlias = np.ndarray | csr_array | csc_array
 """N×k float32. A single sparse column is CSC, as CSR would spend a pointer on each of its empty rows."""
 
-MOST_TERMS = 50_000
+MAX_TERMS = 50_000
 """Of one column's words, items or categories, the commonest are kept."""
 
 IDEOGRAPH = "\u3040-\u9fff"  # Chinese and Japanese put no spaces between words, so each character counts as one.
@@ -21,7 +21,7 @@ _WORD = f"[{IDEOGRAPH}]|{LETTER}{{2,}}"
 _STRUCTURE_RANK = 32
 
 
-def measurement(values: np.ndarray) -> Block:
+def measurement(values: np.ndarray) -> FeatureBlock:
     """Standardised, with the mean for NaN, and a second column that marks the gaps if there are many.
 
     Small counts that are mostly zero, as in a table with a column for each word, stay as they are.
@@ -85,7 +85,7 @@ def structure(edge_index: np.ndarray, num_nodes: int) -> np.ndarray:
     return np.column_stack([vectors, logs - logs.mean()]).astype(np.float32)
 
 
-def side_by_side(blocks: Sequence[Block]) -> np.ndarray | csr_array:
+def concatenate(blocks: Sequence[FeatureBlock]) -> np.ndarray | csr_array:
     """One matrix, in whichever form is smaller."""
     if len(blocks) == 1:
         return blocks[0] if isinstance(blocks[0], np.ndarray) else blocks[0].tocsr()
@@ -96,6 +96,6 @@ def side_by_side(blocks: Sequence[Block]) -> np.ndarray | csr_array:
 
 def _shared(matrix: csr_array, names: Sequence[str]) -> tuple[csr_array, list[str]]:
     holders = np.bincount(matrix.indices, minlength=matrix.shape[1])
-    commonest = np.argsort(-holders, kind="stable")[:MOST_TERMS]
+    commonest = np.argsort(-holders, kind="stable")[:MAX_TERMS]
     kept = np.sort(commonest[holders[commonest] > 1])
     return matrix[:, kept], [names[i] for i in kept]

@@ -12,18 +12,18 @@ from scipy.sparse import csr_array, issparse, load_npz
 from noisegraph.core.arrays import to_array
 from noisegraph.core.errors import InputError
 from noisegraph.datasets.reading import cells, encoders, ids
-from noisegraph.datasets.reading.columns import Column
-from noisegraph.datasets.reading.encoders import Block
+from noisegraph.datasets.reading.column_types import TypedColumn
+from noisegraph.datasets.reading.encoders import FeatureBlock
 from noisegraph.datasets.reading.numbers import numbers
-from noisegraph.datasets.reading.objects import Role
+from noisegraph.datasets.reading.objects import TableRole
 from noisegraph.datasets.reading.sources import arrays_in, name_of, path_of, read_table, suffix
-from noisegraph.datasets.reading.table import Table, first_full_row
+from noisegraph.datasets.reading.table import InputTable, first_full_row
 
 MATRIX_KEYS = ("x", "X", "features", "node_features", "feat")
 _ID_KEYS = ("ids", "id", "node_ids")
 
 
-def read_features(source: Any, nodes: Table, node_ids: pa.Array, id_name: str | None) -> Table | Column:
+def read_features(source: Any, nodes: InputTable, node_ids: pa.Array, id_name: str | None) -> InputTable | TypedColumn:
     """A table with a row for each node, in their order, that is still to be encoded; or else a finished block."""
     name, path = name_of(source, "features"), path_of(source)
     if path and suffix(path) in (".npy", ".npz"):
@@ -39,28 +39,28 @@ def read_features(source: Any, nodes: Table, node_ids: pa.Array, id_name: str | 
     def are_ids(keys: list[str]) -> bool:
         return not keys or bool((ids.locate(pa.array(keys, pa.string()), node_ids) >= 0).any())
 
-    table = read_table(source, Role("features", are_ids), nodes.notices)
+    table = read_table(source, TableRole("features", are_ids), nodes.notices)
     table = _with_header(table, node_ids) if table.names is None else table
     if not len(table):
         raise InputError(f"{name} has a header and no rows. It should have a row for each node.")
     if (key := _id_column(table, node_ids, id_name)) is None:
         _check_order(len(table), name, nodes, node_ids)
-        nodes.say(f"No column of {name} holds the ids, so its rows are taken to follow those of {nodes.source}.")
+        nodes.notify(f"No column of {name} holds the ids, so its rows are taken to follow those of {nodes.source}.")
         return table
-    mentions = cells.text(table[key])
-    rows = _rows(table, mentions, nodes, node_ids)
+    used_ids = cells.text(table[key])
+    rows = _rows(table, used_ids, nodes, node_ids)
     rest = {other: column for other, column in table.named.items() if other != key}
     if np.bincount(rows).max() > 1:
         return _from_entries(table, rows, rest, len(node_ids))
     if len(rows) < len(node_ids):
-        nodes.say(f"{name} has nothing for {len(node_ids) - len(rows):,} node(s), whose features count as blank.")
+        nodes.notify(f"{name} has nothing for {len(node_ids) - len(rows):,} node(s), whose features count as blank.")
     order = np.full(len(node_ids), -1)
     order[rows] = np.arange(len(rows))
     columns = [column.take(pa.array(order, mask=order < 0)) for column in rest.values()]
     return replace(table, columns=columns, names=list(rest), lines=table.lines[order])
 
 
-def checked_matrix(matrix: Any, name: str, notices: list[str]) -> Block:
+def checked_matrix(matrix: Any, name: str, notices: list[str]) -> FeatureBlock:
     """A private float32 copy of a matrix with a row for each node."""
     if matrix.dtype.kind not in "biuf" or matrix.ndim not in (1, 2) or 0 in matrix.shape:
         raise InputError(
@@ -85,18 +85,18 @@ def _matrix_key(members: Mapping[str, Any], name: str) -> str:
     return keys[0]
 
 
-def _from_matrix(matrix: Any, named: pa.Array | None, name: str, nodes: Table, node_ids: pa.Array) -> Column:
+def _from_matrix(matrix: Any, named: pa.Array | None, name: str, nodes: InputTable, node_ids: pa.Array) -> TypedColumn:
     block = checked_matrix(matrix, name, nodes.notices)
     if named is None:
         _check_order(block.shape[0], name, nodes, node_ids)
-        return Column(name, "features", "matrix", "its rows follow those of the node table", block)
+        return TypedColumn(name, "features", "matrix", "its rows follow those of the node table", block)
     order = ids.locate(node_ids, cells.text(named))
     if not len(named) == len(named.unique()) == block.shape[0] or order.min() < 0:
         raise InputError(f"{name} should have a different id for each row of features, and a row for each node.")
-    return Column(name, "features", "matrix", "its rows are matched by id", block[order])
+    return TypedColumn(name, "features", "matrix", "its rows are matched by id", block[order])
 
 
-def _check_order(count: int, name: str, nodes: Table, node_ids: pa.Array) -> None:
+def _check_order(count: int, name: str, nodes: InputTable, node_ids: pa.Array) -> None:
     """Rows without ids follow the node table, unless the ids could be their numbers."""
     with_ids = "add the ids: a column in a table, or an array named ids in an .npz file."
     if count != len(node_ids):
@@ -112,7 +112,7 @@ def _check_order(count: int, name: str, nodes: Table, node_ids: pa.Array) -> Non
         )
 
 
-def _with_header(table: Table, node_ids: pa.Array) -> Table:
+def _with_header(table: InputTable, node_ids: pa.Array) -> InputTable:
     """The first full row is a header if it has words and starts with no node, or is one that pandas makes up."""
     top = table.top
     start = first_full_row(top)
@@ -124,7 +124,7 @@ def _with_header(table: Table, node_ids: pa.Array) -> Table:
     return table.take(slice(start, None))
 
 
-def _id_column(table: Table, node_ids: pa.Array, id_name: str | None) -> str | None:
+def _id_column(table: InputTable, node_ids: pa.Array, id_name: str | None) -> str | None:
     """The column named as in the node table, or else the first to hold nodes, with those named like an id ahead."""
     columns = {name: column for name, column in table.named.items() if not cells.is_list(column)}
     named = [name for name in columns if cells.named_like_id(name)]
@@ -144,17 +144,17 @@ def _id_column(table: Table, node_ids: pa.Array, id_name: str | None) -> str | N
     return next((name for name in columns if name in same or cells.fold(name) in ("id", "node", "node_id")), None)
 
 
-def _rows(table: Table, mentions: pa.Array, nodes: Table, node_ids: pa.Array) -> np.ndarray:
-    rows = ids.locate(mentions, node_ids)
-    if len(strangers := np.flatnonzero(rows < 0)):
+def _rows(table: InputTable, used_ids: pa.Array, nodes: InputTable, node_ids: pa.Array) -> np.ndarray:
+    rows = ids.locate(used_ids, node_ids)
+    if len(unknown := np.flatnonzero(rows < 0)):
         raise InputError(
-            f"{table.where(strangers)}: {len(strangers):,} row(s) describe a node that {nodes.source} lacks: "
-            f"{cells.quoted(mentions.take(strangers).to_pylist())}. Delete those rows, or add the nodes."
+            f"{table.where(unknown)}: {len(unknown):,} row(s) describe a node that {nodes.source} lacks: "
+            f"{cells.quoted(used_ids.take(unknown).to_pylist())}. Delete those rows, or add the nodes."
         )
     return rows
 
 
-def _from_entries(table: Table, rows: np.ndarray, rest: Mapping[str, pa.Array], num_nodes: int) -> Column:
+def _from_entries(table: InputTable, rows: np.ndarray, rest: Mapping[str, pa.Array], num_nodes: int) -> TypedColumn:
     """A table with a row for each node, feature and, optionally, value."""
     columns = list(rest.values())
     values = numbers(columns[1], table.decimal_comma) if len(columns) == 2 else None
@@ -162,9 +162,9 @@ def _from_entries(table: Table, rows: np.ndarray, rest: Mapping[str, pa.Array], 
     if not (len(columns) == 1 or values) or described > 0.8 * len(rows):
         repeats = np.delete(np.arange(len(rows)), np.unique(rows, return_index=True)[1])
         raise InputError(f"{table.where(repeats)}: a node is described a second time. Keep one row for each.")
-    names, terms = cells.sorted_codes(cells.text(columns[0]))
+    names, terms = cells.category_codes(cells.text(columns[0]))
     known = terms >= 0
     weights = values and np.nan_to_num(values.values[known])
     block, names = encoders.counts(rows[known], terms[known], names, num_nodes, weights)
     detail = f"a row for each node and feature; {block.shape[1]:,} occur in two nodes or more"
-    return Column(table.source, ", ".join(rest), "list", detail, block if names else None, names)
+    return TypedColumn(table.source, ", ".join(rest), "list", detail, block if names else None, names)

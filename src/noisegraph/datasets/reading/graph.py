@@ -9,16 +9,16 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 
 from noisegraph.core.errors import InputError
-from noisegraph.datasets.reading import bundles, cells, encoders, ids
-from noisegraph.datasets.reading.columns import Column, encode
+from noisegraph.datasets.reading import arrays, cells, encoders, ids
+from noisegraph.datasets.reading.column_types import TypedColumn, encode
 from noisegraph.datasets.reading.edges import EdgeList, edge_list, simple_graph
 from noisegraph.datasets.reading.features import read_features
+from noisegraph.datasets.reading.inputs import GraphInputs
 from noisegraph.datasets.reading.labels import Labels, read_labels, read_split
 from noisegraph.datasets.reading.leaks import without_leaks
-from noisegraph.datasets.reading.objects import Role
-from noisegraph.datasets.reading.request import Request
+from noisegraph.datasets.reading.objects import TableRole
 from noisegraph.datasets.reading.sources import read_table
-from noisegraph.datasets.reading.table import Table
+from noisegraph.datasets.reading.table import InputTable
 
 _STRUCTURAL = ("end of an edge", "id", "label", "split", "ignored", "not used")
 _NAMES = ("name", "title", "text", "description")
@@ -64,49 +64,49 @@ class UserGraph:
         ]
 
 
-def read_graph(request: Request) -> UserGraph:
+def read_graph(inputs: GraphInputs) -> UserGraph:
     """Read a graph. The caller shows its `notices` to the user.
 
     Raises:
         InputError: Naming the file, the line, the value and the fix.
     """
-    request, notices = request.spelt_out(), list[str]()
-    if request.data is None:
-        return _from_tables(request, notices)
-    if request.edges is not None or request.nodes is not None:
+    inputs, notices = inputs.spelt_out(), list[str]()
+    if inputs.data is None:
+        return _from_tables(inputs, notices)
+    if inputs.edges is not None or inputs.nodes is not None:
         raise InputError("The graph is given twice. Give either the whole of it, or its edges and its nodes.")
-    return _from_networkx(request, notices) if request.tabular else _from_arrays(request, notices)
+    return _from_networkx(inputs, notices) if inputs.tabular else _from_arrays(inputs, notices)
 
 
-def _from_tables(request: Request, notices: list[str]) -> UserGraph:
-    if missing := [key for key in ("edges", "nodes", "label") if getattr(request, key) is None]:
+def _from_tables(inputs: GraphInputs, notices: list[str]) -> UserGraph:
+    if missing := [key for key in ("edges", "nodes", "label") if getattr(inputs, key) is None]:
         raise InputError(f"A graph needs its edges, its nodes and the name of the label column. Give {missing[0]}.")
-    wanted = str(request.label)
-    role = Role("nodes", lambda keys: cells.fold(wanted) not in map(cells.fold, keys))
-    nodes = ids.with_header(read_table(request.nodes, role, notices), wanted)
+    wanted = str(inputs.label)
+    role = TableRole("nodes", lambda keys: cells.fold(wanted) not in map(cells.fold, keys))
+    nodes = ids.with_header(read_table(inputs.nodes, role, notices), wanted)
     label = nodes.find(wanted, "the label")
-    options = ids.candidates(nodes, request.id, label)
-    edges = _edges(request.edges, options, nodes)
+    options = ids.candidates(nodes, inputs.id, label)
+    edges = _edges(inputs.edges, options, nodes)
 
-    key = next(iter(options)) if request.id else ids.choose(nodes, options, edges.mentions, edges.table.source)
-    read = [Column(edges.table.source, name, "end of an edge") for name in edges.ends]
+    key = next(iter(options)) if inputs.id else ids.choose(nodes, options, edges.used_ids, edges.table.source)
+    read = [TypedColumn(edges.table.source, name, "end of an edge") for name in edges.ends]
     read += [
-        Column(edges.table.source, name, "not used", "edges have no weights or other attributes")
+        TypedColumn(edges.table.source, name, "not used", "edges have no weights or other attributes")
         for name in edges.table.named
         if name not in edges.ends
     ]
     if key is None:
-        nodes.say(f"No column of {nodes.source} holds the ends of the edges, so they count its rows, from 0.")
+        nodes.notify(f"No column of {nodes.source} holds the ends of the edges, so they count its rows, from 0.")
         given = pa.array(np.arange(len(nodes)))
     else:
-        nodes = ids.one_row_each(nodes, key, label, edges.mentions)
-        read.append(Column(nodes.source, key, "id", "" if request.id else "it holds the ends of the edges"))
+        nodes = ids.one_row_each(nodes, key, label, edges.used_ids)
+        read.append(TypedColumn(nodes.source, key, "id", "" if inputs.id else "it holds the ends of the edges"))
         given = nodes[key]
     pairs = edges.resolved(cells.text(given), nodes.source)
-    return _from_node_table(request, nodes, label, key, cells.as_given(given), pairs, read)
+    return _from_node_table(inputs, nodes, label, key, cells.as_given(given), pairs, read)
 
 
-def _edges(source: Any, options: Mapping[str, pa.Array], nodes: Table) -> EdgeList:
+def _edges(source: Any, options: Mapping[str, pa.Array], nodes: InputTable) -> EdgeList:
     possible = [*options.values()]
     if not any(map(cells.named_like_id, options)):
         possible.append(ids.row_numbers(len(nodes)))
@@ -115,49 +115,47 @@ def _edges(source: Any, options: Mapping[str, pa.Array], nodes: Table) -> EdgeLi
         return np.any([ids.locate(texts, column) >= 0 for column in possible], axis=0)
 
     comments = not any(cells.matching(column, "^[#%{]").any() for column in possible)  # Ids may be hashtags.
-    role = Role("edges", lambda keys: bool(keys and known(pa.array(keys, pa.string())).all()), comments)
+    role = TableRole("edges", lambda keys: bool(keys and known(pa.array(keys, pa.string())).all()), comments)
     return edge_list(read_table(source, role, nodes.notices), known)
 
 
-def _from_networkx(request: Request, notices: list[str]) -> UserGraph:
-    if request.id:
-        raise InputError(f"id is '{request.id}', but the nodes of a NetworkX graph are their own ids. Leave it out.")
-    graph = request.data
+def _from_networkx(inputs: GraphInputs, notices: list[str]) -> UserGraph:
+    if inputs.id:
+        raise InputError(f"id is '{inputs.id}', but the nodes of a NetworkX graph are their own ids. Leave it out.")
+    graph = inputs.data
     keys = np.fromiter(graph, object, len(graph))
     records = [attributes for _, attributes in graph.nodes(data=True)]
     names = list(dict.fromkeys(name for record in records for name in record))
     columns = [cells.column_of([record.get(name) for record in records]) for name in names]
-    nodes = Table("the graph", columns, np.arange(1, len(keys) + 1), notices, list(map(str, names)), "node")
-    label = nodes.find(request.label or ("y" if "y" in names and "label" not in names else "label"), "the label")
+    nodes = InputTable("the graph", columns, np.arange(1, len(keys) + 1), notices, list(map(str, names)), "node")
+    label = nodes.find(inputs.label or ("y" if "y" in names and "label" not in names else "label"), "the label")
     position = {key: i for i, key in enumerate(keys)}
     pairs = np.array([(position[one], position[other]) for one, other in graph.edges()], np.int64).reshape(-1, 2).T
     weighted = any(attributes for *_, attributes in graph.edges(data=True))
-    read = [Column(nodes.source, "edge attributes", "not used", "edges have no weights")] if weighted else []
-    return _from_node_table(request, nodes, label, None, keys, pairs, read)
+    read = [TypedColumn(nodes.source, "edge attributes", "not used", "edges have no weights")] if weighted else []
+    return _from_node_table(inputs, nodes, label, None, keys, pairs, read)
 
 
 def _from_node_table(
-    request: Request,
-    nodes: Table,
+    inputs: GraphInputs,
+    nodes: InputTable,
     label: str,
     key: str | None,
     given: np.ndarray,
     pairs: np.ndarray,
-    read: list[Column],
+    read: list[TypedColumn],
 ) -> UserGraph:
-    labels, split = read_labels(nodes, label), request.split_column and nodes.find(request.split_column, "the split")
-    read.append(Column(nodes.source, label, "label", f"{len(labels.classes):,} classes"))
-    read += [Column(nodes.source, split, "split")] if split else []
+    labels, split = read_labels(nodes, label), inputs.split_column and nodes.find(inputs.split_column, "the split")
+    read.append(TypedColumn(nodes.source, label, "label", f"{len(labels.classes):,} classes"))
+    read += [TypedColumn(nodes.source, split, "split")] if split else []
 
     free = [name for name in nodes.named if name not in (label, key, split)]
-    extra = (
-        None if request.features is None else read_features(request.features, nodes, cells.given_as_text(given), key)
-    )
-    ignored = _ignored(request.ignore, nodes, extra)
+    extra = None if inputs.features is None else read_features(inputs.features, nodes, cells.given_as_text(given), key)
+    ignored = _ignored(inputs.ignore, nodes, extra)
     own = _encoded(nodes, free, labels, ignored)
     read += own
     if extra is not None:
-        read += [extra] if isinstance(extra, Column) else _encoded(extra, list(extra.named), labels, ignored)
+        read += [extra] if isinstance(extra, TypedColumn) else _encoded(extra, list(extra.named), labels, ignored)
 
     shown = sorted((c for c in own if c.kind not in ("empty", "vector")), key=_likeness_to_a_name, reverse=True)
     return replace(
@@ -168,39 +166,39 @@ def _from_node_table(
     )
 
 
-def _ignored(names: Sequence[str], nodes: Table, extra: Table | Column | None) -> set[str]:
+def _ignored(names: Sequence[str], nodes: InputTable, extra: InputTable | TypedColumn | None) -> set[str]:
     """The folded names of the columns to ignore, each of which must be in one of the tables."""
-    there = set(map(cells.fold, [*nodes.named, *(extra.named if isinstance(extra, Table) else ())]))
+    there = set(map(cells.fold, [*nodes.named, *(extra.named if isinstance(extra, InputTable) else ())]))
     for name in names:
         if cells.fold(name) not in there:
-            raise nodes.lacks(name, "a column to ignore")
+            raise nodes.missing_column(name, "a column to ignore")
     return set(map(cells.fold, names))
 
 
-def _encoded(table: Table, names: Sequence[str], labels: Labels, ignored: set[str]) -> list[Column]:
+def _encoded(table: InputTable, names: Sequence[str], labels: Labels, ignored: set[str]) -> list[TypedColumn]:
     used = [encode(table, name, labels) for name in names if cells.fold(name) not in ignored]
-    return used + [Column(table.source, name, "ignored") for name in names if cells.fold(name) in ignored]
+    return used + [TypedColumn(table.source, name, "ignored") for name in names if cells.fold(name) in ignored]
 
 
-def _likeness_to_a_name(column: Column) -> tuple[int, bool]:
+def _likeness_to_a_name(column: TypedColumn) -> tuple[int, bool]:
     free = column.kind in ("text", "identifier", "ignored")
     found = [len(_NAMES) - i for i, word in enumerate(_NAMES) if free and word in column.name.lower()]
     return max(found, default=0), column.kind == "text"
 
 
-def _from_arrays(request: Request, notices: list[str]) -> UserGraph:
-    if request.features is not None or request.id or request.ignore or request.split_column:
+def _from_arrays(inputs: GraphInputs, notices: list[str]) -> UserGraph:
+    if inputs.features is not None or inputs.id or inputs.ignore or inputs.split_column:
         raise InputError("features, id, ignore and split_column describe tables. Leave them out for a graph of arrays.")
-    bundle = bundles.read_bundle(request.data, request.label, notices)
+    bundle = arrays.read_bundle(inputs.data, inputs.label, notices)
     labels, count = bundle.labels, len(bundle.labels.codes)
-    read = [Column(bundle.source, request.label or "y", "label", f"{len(labels.classes):,} classes")]
-    read += [] if bundle.features is None else [Column(bundle.source, "x", "matrix", "", bundle.features)]
-    read += [Column(bundle.source, name, "not used", "edges have no weights") for name in bundle.unused]
+    read = [TypedColumn(bundle.source, inputs.label or "y", "label", f"{len(labels.classes):,} classes")]
+    read += [] if bundle.features is None else [TypedColumn(bundle.source, "x", "matrix", "", bundle.features)]
+    read += [TypedColumn(bundle.source, name, "not used", "edges have no weights") for name in bundle.unused]
     return replace(_assembled(np.arange(count), bundle.pairs, labels, read, notices), masks=bundle.masks)
 
 
 def _assembled(
-    given: np.ndarray, pairs: np.ndarray, labels: Labels, read: list[Column], notices: list[str]
+    given: np.ndarray, pairs: np.ndarray, labels: Labels, read: list[TypedColumn], notices: list[str]
 ) -> UserGraph:
     edge_index, counts = simple_graph(pairs, len(given))
     read, features = usable_features(read, labels, edge_index, notices)
@@ -211,12 +209,14 @@ def _assembled(
 
 
 def usable_features(
-    read: Sequence[Column], labels: Labels, edge_index: np.ndarray, notices: list[str]
-) -> tuple[list[Column], np.ndarray | csr_array]:
+    read: Sequence[TypedColumn], labels: Labels, edge_index: np.ndarray, notices: list[str]
+) -> tuple[list[TypedColumn], np.ndarray | csr_array]:
     """The columns less what gives the label away, and their features. If none is left, the edges supply some."""
     read = without_leaks(read, labels, notices)
     if not any(column.width for column in read):
         notices.append("There are no features, so the nodes are described by their place in the graph.")
         block = encoders.structure(edge_index, len(labels.codes))
-        read.append(Column("", "structure", "computed", "a spectral embedding of the graph, and the degree", block))
-    return read, encoders.side_by_side([column.block for column in read if column.block is not None])
+        read.append(
+            TypedColumn("", "structure", "computed", "a spectral embedding of the graph, and the degree", block)
+        )
+    return read, encoders.concatenate([column.block for column in read if column.block is not None])

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from noisegraph.core.errors import InputError
 from noisegraph.datasets.reading import cells
-from noisegraph.datasets.reading.table import Table, first_full_row
+from noisegraph.datasets.reading.table import InputTable, first_full_row
 
 _ASK_FOR_ID = "Name it with --id (`id` in a config or in Python)."
 
@@ -19,7 +19,7 @@ _EXPONENT = r"^\d(\.\d+)?e\+(0\d|1[0-4])$"  # A whole number from R or np.savetx
 _ROUNDED = r"^\d([.,]\d+)?(E\+[12]\d|e\+(1[5-9]|2\d))$"
 
 
-def with_header(table: Table, label: str) -> Table:
+def with_header(table: InputTable, label: str) -> InputTable:
     """The node table under its header, which is the row that names the label column."""
     if table.names is None:
         top = [[name.removeprefix("# ") for name in row] for row in table.top]
@@ -31,7 +31,7 @@ def with_header(table: Table, label: str) -> Table:
     return table
 
 
-def candidates(table: Table, chosen: str | None, label: str | None = None) -> dict[str, pa.Array]:
+def candidates(table: InputTable, chosen: str | None, label: str | None = None) -> dict[str, pa.Array]:
     """The columns that could be the id, as text: those whose values seldom repeat and are no measurements."""
     if chosen is not None:
         name = table.find(chosen, "the id")
@@ -47,37 +47,37 @@ def candidates(table: Table, chosen: str | None, label: str | None = None) -> di
     return found
 
 
-def locate(mentions: pa.Array, ids: pa.Array) -> np.ndarray:
+def locate(used_ids: pa.Array, ids: pa.Array) -> np.ndarray:
     """The position of each mention among the ids, or −1.
 
     Where nothing is spelt the same, `12.0` and `1.2e+01` stand for `12`, and an accent may be encoded either way.
     """
-    found = cells.places(mentions, ids)
+    found = cells.index_in(used_ids, ids)
     missing = np.flatnonzero(found < 0)
     if len(missing):
-        found[missing] = cells.places(_loosely(mentions.take(missing)), _loosely(ids))
-    found[~cells.filled(mentions)] = -1
+        found[missing] = cells.index_in(_normalize_ids(used_ids.take(missing)), _normalize_ids(ids))
+    found[~cells.filled(used_ids)] = -1
     return found
 
 
-def choose(table: Table, options: Mapping[str, pa.Array], mentions: pa.Array, other: str) -> str | None:
-    """The column that holds the ids which `other` mentions, or None if they are row numbers, from 0."""
-    covered = {name: int((locate(mentions, ids) >= 0).sum()) for name, ids in options.items()}
+def choose(table: InputTable, options: Mapping[str, pa.Array], used_ids: pa.Array, other: str) -> str | None:
+    """The column that holds the ids which `other` uses, or None if they are row numbers, from 0."""
+    covered = {name: int((locate(used_ids, ids) >= 0).sum()) for name, ids in options.items()}
     named = [name for name in options if cells.named_like_id(name)]
     best = max(covered.values(), default=0)
-    if best < len(mentions) and all(2 * covered[name] < len(mentions) for name in named):
-        rows = locate(mentions, row_numbers(len(table)))
+    if best < len(used_ids) and all(2 * covered[name] < len(used_ids) for name in named):
+        rows = locate(used_ids, row_numbers(len(table)))
         if rows.min() == 0:
             return None
-    if 2 * best < len(mentions) and not any(covered[name] for name in named):
+    if 2 * best < len(used_ids) and not any(covered[name] for name in named):
         raise InputError(
             f"No column of {table.source} holds the nodes that {other} names, such as "
-            f"{cells.quoted(mentions[:3].to_pylist())}. The two should spell the ids alike. {_ASK_FOR_ID}"
+            f"{cells.quoted(used_ids[:3].to_pylist())}. The two should spell the ids alike. {_ASK_FOR_ID}"
         )
     # One stray edge must not tip the choice from the id to a column of row numbers.
     near = _different([name for name in (*named, *options) if covered[name] >= min(0.9 * best, best - 1)], options)
     near = [name for name in near if 2 * covered[name] > best]
-    full, likely = [name for name in near if covered[name] == len(mentions)], [name for name in near if name in named]
+    full, likely = [name for name in near if covered[name] == len(used_ids)], [name for name in near if name in named]
     for few in (near, [name for name in full if name in likely or not likely], [] if full else likely):
         if len(few) == 1:
             return few[0]
@@ -88,7 +88,7 @@ def row_numbers(count: int) -> pa.Array:
     return pa.array(np.arange(count)).cast(pa.string())
 
 
-def one_row_each(table: Table, id_name: str, label: str, mentions: pa.Array) -> Table:
+def one_row_each(table: InputTable, id_name: str, label: str, used_ids: pa.Array) -> InputTable:
     """The table without repeats of a node, and without rows that are no node, such as a line of totals."""
     ids, labels = cells.text(table[id_name]), cells.text(table[label])
     blank, labelled = ~cells.filled(ids), cells.filled(labels)
@@ -98,15 +98,15 @@ def one_row_each(table: Table, id_name: str, label: str, mentions: pa.Array) -> 
             f"'{id_name}', is blank. Fill it in, or delete the row."
         )
     remarks = np.flatnonzero(cells.matching(ids, r"(?i)^(# |(grand |sub)?totals?:?$|sum$)") & ~labelled)
-    strays = np.union1d(np.flatnonzero(blank), remarks[locate(ids.take(remarks), mentions) < 0])
+    strays = np.union1d(np.flatnonzero(blank), remarks[locate(ids.take(remarks), used_ids) < 0])
     if len(strays):
-        table.say(f"{table.where(strays)}: skipped, having neither a label nor the id of a node.")
-        return one_row_each(table.without(strays), id_name, label, mentions)
+        table.notify(f"{table.where(strays)}: skipped, having neither a label nor the id of a node.")
+        return one_row_each(table.without(strays), id_name, label, used_ids)
 
-    first = cells.places(ids, ids)
+    first = cells.index_in(ids, ids)
     repeats = np.flatnonzero(first != np.arange(len(ids)))
     pairs = zip(repeats, labels.take(repeats).to_pylist(), labels.take(first[repeats]).to_pylist(), strict=True)
-    if clashes := [row for row, one, other in pairs if cells.key(one) != cells.key(other)]:
+    if clashes := [row for row, one, other in pairs if cells.category_key(one) != cells.category_key(other)]:
         row = clashes[0]
         raise InputError(
             f"{table.where(clashes)}: {len(clashes):,} row(s) repeat an id with another label. The node "
@@ -118,9 +118,9 @@ def one_row_each(table: Table, id_name: str, label: str, mentions: pa.Array) -> 
         complaint = f"{table.where(rounded)}: the id is '{example}'.{rounding_hint(example)}"
         if np.isin(repeats, rounded).any():
             raise InputError(f"{complaint} Different nodes now share an id.")
-        table.say(complaint)
+        table.notify(complaint)
     if len(repeats):
-        table.say(f"{table.where(repeats)}: skipped, as repeats of an id. Each node keeps its first row.")
+        table.notify(f"{table.where(repeats)}: skipped, as repeats of an id. Each node keeps its first row.")
     return table.without(repeats)
 
 
@@ -134,7 +134,7 @@ def _different(names: Sequence[str], options: Mapping[str, pa.Array]) -> list[st
     return [name for i, name in enumerate(names) if not any(options[name].equals(options[o]) for o in names[:i])]
 
 
-def _loosely(ids: pa.Array) -> pa.Array:
+def _normalize_ids(ids: pa.Array) -> pa.Array:
     ids = pc.replace_substring_regex(ids, r"^(-?\d{1,15})\.0+$", r"\1")
     if (powers := cells.matching(ids, _EXPONENT)).any():
         ids = pc.replace_with_mask(ids, pa.array(powers), cells.text(ids.filter(powers).cast(pa.float64())))

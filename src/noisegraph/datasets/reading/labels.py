@@ -9,9 +9,9 @@ import numpy as np
 
 from noisegraph.core.errors import InputError
 from noisegraph.datasets.reading import cells
-from noisegraph.datasets.reading.table import Table
+from noisegraph.datasets.reading.table import InputTable
 
-MOST_CLASSES = 1000
+MAX_CLASSES = 1000
 
 _SPLITS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "dev": 1, "test": 2, "testing": 2, "": -1}
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
@@ -34,16 +34,16 @@ class Labels:
 
     @cached_property
     def code_of(self) -> dict[str, int]:
-        """Each class by its `cells.key`."""
-        return {cells.key(cells.spell(name)): code for code, name in enumerate(self.classes)}
+        """Each class by its `cells.category_key`."""
+        return {cells.category_key(cells.to_str(name)): code for code, name in enumerate(self.classes)}
 
 
-def read_labels(table: Table, name: str) -> Labels:
+def read_labels(table: InputTable, name: str) -> Labels:
     column = table[name]
     if cells.is_list(column):
         raise InputError(f"{table.source}: the column '{name}' holds lists. Give each node one label.")
-    spellings, spelt = cells.distinct(cells.untrimmed(column))
-    keys = list(map(cells.key, spellings))
+    spellings, spelt = cells.factorize(cells.untrimmed(column))
+    keys = list(map(cells.category_key, spellings))
     names = sorted(_classes(table, name, set(keys)), key=_natural)
     numbers = {key: number for number, key in enumerate(names)}
     class_of = np.array([numbers.get(key, -1) for key in keys])
@@ -54,14 +54,14 @@ def read_labels(table: Table, name: str) -> Labels:
     variants = [by_frequency[class_of[by_frequency] == number] for number in range(len(names))]
     for same in variants:
         if len(typed := list(dict.fromkeys(spellings[i] for i in same))) > 1:
-            table.say(f"{table.source}: the labels {cells.quoted(typed)} count as one class.")
+            table.notify(f"{table.source}: the labels {cells.quoted(typed)} count as one class.")
     values = cells.as_given(column.take(np.unique(spelt, return_index=True)[1]))
     return Labels(codes, values[spelt], values[[same[0] for same in variants]])
 
 
-def read_split(table: Table, name: str) -> tuple[np.ndarray, ...]:
+def read_split(table: InputTable, name: str) -> tuple[np.ndarray, ...]:
     """Masks for train, val and test. A node with a blank cell is in none."""
-    words, codes = cells.distinct(cells.text(table[name]))
+    words, codes = cells.factorize(cells.text(table[name]))
     parts = np.array([_SPLITS.get(cells.fold(word), -2) for word in words])[codes]
     if len(rows := np.flatnonzero(parts == -2)):
         raise InputError(
@@ -71,36 +71,36 @@ def read_split(table: Table, name: str) -> tuple[np.ndarray, ...]:
     return tuple(parts == part for part in range(3))
 
 
-def _classes(table: Table, name: str, keys: set[str]) -> set[str]:
+def _classes(table: InputTable, name: str, keys: set[str]) -> set[str]:
     """NA is a missing value among numbers, but among words it could be North America, and None a class."""
     doubtful = keys & cells.NO_VALUE - {""}
     rest = keys - cells.NO_VALUE - cells.SPREADSHEET_ERRORS
     plain = len(rest) > 1 and (rest in _TRUTHS or all(map(_NUMBER.fullmatch, rest)))
     missing = keys & cells.SPREADSHEET_ERRORS | (doubtful if plain else set())
     if missing:
-        table.say(f"{table.source}: in '{name}', {cells.quoted(sorted(missing))} is taken to mean no label.")
+        table.notify(f"{table.source}: in '{name}', {cells.quoted(sorted(missing))} is taken to mean no label.")
     if kept := (doubtful - missing) | (rest & {"-1", "unknown", "unlabelled", "unlabeled"}):
-        table.say(
+        table.notify(
             f"{table.source}: in '{name}', {cells.quoted(sorted(kept))} counts as a class. "
             "If it means that a node has no label, leave those cells blank."
         )
     for key in sorted(key for key in rest if key.endswith((".", ",", ";")) and key[:-1] in rest):
-        table.say(f"{table.source}: in '{name}', '{key}' and '{key[:-1]}' are two classes. Spell them alike if not.")
+        table.notify(f"{table.source}: in '{name}', '{key}' and '{key[:-1]}' are two classes. Spell them alike if not.")
     return keys - missing - {""}
 
 
-def _check_count(table: Table, name: str, names: list[str], labelled: int) -> None:
+def _check_count(table: InputTable, name: str, names: list[str], labelled: int) -> None:
     if len(names) < 2:
         found = f"only the class {cells.quoted(names)}" if names else "no label"
         raise InputError(f"{table.source}: the column '{name}' holds {found}. It needs at least two classes.")
-    if len(names) > min(MOST_CLASSES, max(20, labelled / 2)):
+    if len(names) > min(MAX_CLASSES, max(20, labelled / 2)):
         raise InputError(
             f"{table.source}: the column '{name}' has {len(names):,} different values for {labelled:,} nodes, such "
-            f"as {cells.quoted(names[:3])}. Choose a column of classes: the limit is {MOST_CLASSES:,}, with two "
+            f"as {cells.quoted(names[:3])}. Choose a column of classes: the limit is {MAX_CLASSES:,}, with two "
             "nodes a class on average."
         )
     if len(names) > 20 and all(map(_NUMBER.fullmatch, names)) and any("." in name for name in names):
-        table.say(
+        table.notify(
             f"{table.source}: '{name}' looks like a measurement, but each of its {len(names):,} values counts as a "
             "class, with no order among them. If it is one, group the values into a few ranges."
         )

@@ -8,13 +8,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from noisegraph.datasets.reading import cells, encoders
-from noisegraph.datasets.reading.columns import COPY, Column
-from noisegraph.datasets.reading.copies import COPY_ERRORS, copy_errors
+from noisegraph.datasets.reading.column_leaks import COPY_ERRORS, copy_errors
+from noisegraph.datasets.reading.column_types import COPY, TypedColumn
+from noisegraph.datasets.reading.feature_leaks import leaking
 from noisegraph.datasets.reading.labels import Labels
-from noisegraph.datasets.reading.markers import leaking
 
 
-def without_leaks(columns: Sequence[Column], labels: Labels, notices: list[str]) -> list[Column]:
+def without_leaks(columns: Sequence[TypedColumn], labels: Labels, notices: list[str]) -> list[TypedColumn]:
     """The same columns, less the features that copy the label. A column without any is returned as it is."""
     copies = _spread_copies(columns, labels)
     columns = [_copy(c) if c in copies else c if _is_single(c) else _cleared(c, labels) for c in columns]
@@ -26,12 +26,12 @@ def without_leaks(columns: Sequence[Column], labels: Labels, notices: list[str])
     return columns
 
 
-def _is_single(column: Column) -> bool:
+def _is_single(column: TypedColumn) -> bool:
     """Whether it is one number or one flag, and so could be one part of a label that is spread over columns."""
     return column.kind in ("number", "date") or (column.kind == "category" and column.width <= 2)
 
 
-def _spread_copies(columns: Sequence[Column], labels: Labels) -> set[Column]:
+def _spread_copies(columns: Sequence[TypedColumn], labels: Labels) -> set[TypedColumn]:
     # A number's second feature only marks its blanks, and a flag's first is the opposite of its last.
     blocks = {
         column: column.block[:, :1] if isinstance(column.block, np.ndarray) else column.block[:, -1:]
@@ -40,11 +40,11 @@ def _spread_copies(columns: Sequence[Column], labels: Labels) -> set[Column]:
     }
     if not blocks:
         return set()
-    leaks = leaking(encoders.side_by_side(list(blocks.values())), labels, [c.name for c in blocks], "columns")
+    leaks = leaking(encoders.concatenate(list(blocks.values())), labels, [c.name for c in blocks], "columns")
     return set(compress(blocks, leaks))
 
 
-def _cleared(column: Column, labels: Labels) -> Column:
+def _cleared(column: TypedColumn, labels: Labels) -> TypedColumn:
     if (block := column.block) is None:
         return column
     leaks = leaking(block, labels, column.terms, column.kind)
@@ -62,7 +62,7 @@ def _cleared(column: Column, labels: Labels) -> Column:
     return replace(column, block=rest, terms=terms, detail=f"without {what}, as a copy of the label", notice=notice)
 
 
-def _is_a_copied_category(block: encoders.Block, names: Sequence[str], labels: Labels) -> bool:
+def _is_a_copied_category(block: encoders.FeatureBlock, names: Sequence[str], labels: Labels) -> bool:
     """Whether the block has one item for each node, as a category has, and would be a copy if read as one."""
     if isinstance(block, np.ndarray) and np.count_nonzero(block) > len(block):
         return False
@@ -74,5 +74,5 @@ def _is_a_copied_category(block: encoders.Block, names: Sequence[str], labels: L
     return copy_errors(names or [""] * block.shape[1], codes, labels) <= COPY_ERRORS
 
 
-def _copy(column: Column) -> Column:
-    return Column(column.source, column.name, *COPY)
+def _copy(column: TypedColumn) -> TypedColumn:
+    return TypedColumn(column.source, column.name, *COPY)

@@ -19,20 +19,20 @@ _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y"
 _EMPTY = pa.array(sorted(cells.NO_VALUE | cells.SPREADSHEET_ERRORS | {"inf", "-inf", "infinity", "-infinity"}))
 
 
-class Parsed(NamedTuple):
+class ParsedNumbers(NamedTuple):
     """A column as float64, with NaN where it has no finite value.
 
     Attributes:
-        unread: The rows that hold something else.
-        doubt: The other way in which it could be read, if there is one.
+        invalid_rows: The rows that hold something else.
+        ambiguity: The other way in which it could be read, if there is one.
     """
 
     values: np.ndarray
-    unread: np.ndarray
-    doubt: str = ""
+    invalid_rows: np.ndarray
+    ambiguity: str = ""
 
 
-def numbers(column: pa.Array, decimal_comma: bool = False) -> Parsed | None:
+def numbers(column: pa.Array, decimal_comma: bool = False) -> ParsedNumbers | None:
     """None unless most of the values are numbers. `decimal_comma` decides what 1,234 or 1.234 is."""
     if cells.is_number(column):
         return _finite(column.cast(pa.float64(), safe=False))
@@ -52,11 +52,13 @@ def numbers(column: pa.Array, decimal_comma: bool = False) -> Parsed | None:
     values = np.where(fit[mark], *(_read(bare, m, fit[m]) for m in (mark, ",.".replace(mark, ""))))
     marked = cells.matching(bare, "[.,]")
     unclear = marked.any() and (fit["."] == fit[","]).all() and (fit["."] & ~marked).any()
-    doubt = f"'{bare[marked.argmax()]}' was read as {values[marked.argmax()]:g}" if unclear else ""
-    return _finite(pa.array(values))._replace(unread=np.flatnonzero(np.isnan(values) & ~_empty(texts)), doubt=doubt)
+    ambiguity = f"'{bare[marked.argmax()]}' was read as {values[marked.argmax()]:g}" if unclear else ""
+    return _finite(pa.array(values))._replace(
+        invalid_rows=np.flatnonzero(np.isnan(values) & ~_empty(texts)), ambiguity=ambiguity
+    )
 
 
-def dates(column: pa.Array) -> Parsed | None:
+def dates(column: pa.Array) -> ParsedNumbers | None:
     """Days since 1970, or None unless most of the values are dates. The time of day is dropped."""
 
     def days(texts: pa.Array, form: str) -> np.ndarray:
@@ -70,8 +72,8 @@ def dates(column: pa.Array) -> Parsed | None:
         return None
     read = {form: np.isfinite(values).sum() for form, values in readings.items()}
     best, *rivals = (form for form in read if read[form] == max(read.values()))
-    unread = np.flatnonzero(np.isnan(readings[best]) & ~_empty(texts))
-    return Parsed(readings[best], unread, f"'{some[0]}' was read with the day first" if rivals else "")
+    invalid_rows = np.flatnonzero(np.isnan(readings[best]) & ~_empty(texts))
+    return ParsedNumbers(readings[best], invalid_rows, f"'{some[0]}' was read with the day first" if rivals else "")
 
 
 def _cast(texts: pa.Array) -> pa.Array:
@@ -87,7 +89,7 @@ def _present(texts: pa.Array) -> pa.Array:
 
 
 def _empty(texts: pa.Array) -> np.ndarray:
-    return cells.places(pc.ascii_lower(texts), _EMPTY) >= 0
+    return cells.index_in(pc.ascii_lower(texts), _EMPTY) >= 0
 
 
 def _bare(texts: pa.Array) -> pa.Array:
@@ -102,6 +104,6 @@ def _read(texts: pa.Array, mark: str, fit: np.ndarray) -> np.ndarray:
     return cells.array(pc.replace_substring(digits, ",", ".").cast(pa.float64()))
 
 
-def _finite(column: pa.Array) -> Parsed:
+def _finite(column: pa.Array) -> ParsedNumbers:
     values = cells.array(column)
-    return Parsed(np.where(np.isfinite(values), values, np.nan), np.empty(0, np.int64))
+    return ParsedNumbers(np.where(np.isfinite(values), values, np.nan), np.empty(0, np.int64))

@@ -9,13 +9,13 @@ import pyarrow as pa
 from scipy.sparse import issparse
 
 from noisegraph.core.errors import InputError
-from noisegraph.datasets.reading.cells import column_of, plain, spell, texts_of
+from noisegraph.datasets.reading.cells import column_of, decoded, texts_of, to_str
 from noisegraph.datasets.reading.numbers import numbers
-from noisegraph.datasets.reading.table import Table
+from noisegraph.datasets.reading.table import InputTable
 
 
 @dataclass(frozen=True)
-class Role:
+class TableRole:
     """What a table is wanted for.
 
     Attributes:
@@ -29,14 +29,14 @@ class Role:
     comments: bool = False
 
 
-def from_object(value: Any, name: str, role: Role, notices: list[str]) -> Table:
+def from_object(value: Any, name: str, role: TableRole, notices: list[str]) -> InputTable:
     if role.name == "edges" and issparse(value):
         raise matrix_for_edges(name)
     names, columns = _columns(value, role)
     if len({len(column) for column in columns}) > 1:
         raise InputError(f"{name} has columns of different lengths. Give each a value for every row.")
     lines = np.arange(1, 1 + (len(columns[0]) if columns else 0))
-    return Table(name, columns, lines, notices, names and [spell(name).strip() for name in names])
+    return InputTable(name, columns, lines, notices, names and [to_str(name).strip() for name in names])
 
 
 def matrix_for_edges(name: str) -> InputError:
@@ -46,7 +46,7 @@ def matrix_for_edges(name: str) -> InputError:
     )
 
 
-def _columns(value: Any, role: Role) -> tuple[Sequence[Any] | None, list[pa.Array]]:
+def _columns(value: Any, role: TableRole) -> tuple[Sequence[Any] | None, list[pa.Array]]:
     """The names, if there are any, and the columns."""
     if hasattr(value, "iloc"):  # pandas: an index that is more than the row numbers may be the id.
         frame = value.to_frame() if value.ndim == 1 else value
@@ -56,7 +56,7 @@ def _columns(value: Any, role: Role) -> tuple[Sequence[Any] | None, list[pa.Arra
         return list(frame.columns), [column_of(series) for _, series in frame.items()]
     if hasattr(value, "__arrow_c_stream__"):  # Arrow, Polars and others.
         table = pa.table(value)
-        return table.column_names, list(map(plain, table.columns))
+        return table.column_names, list(map(decoded, table.columns))
     if isinstance(value, Set):  # Such as the edges of a NetworkX graph, which are a mapping too.
         return _columns(list(value), role)
     if isinstance(value, Mapping):
@@ -76,11 +76,11 @@ def _columns(value: Any, role: Role) -> tuple[Sequence[Any] | None, list[pa.Arra
     )
 
 
-def _members(value: Mapping[Any, Any], role: Role) -> tuple[Sequence[Any] | None, list[pa.Array]]:
+def _members(value: Mapping[Any, Any], role: TableRole) -> tuple[Sequence[Any] | None, list[pa.Array]]:
     """A node-link document, a mapping from ids, or a mapping from the names of columns."""
     if isinstance(value.get("nodes"), list) and (links := {"edges", "links"} & value.keys()):
         return _columns(value[min(links) if role.name == "edges" else "nodes"], role)
-    keys, entries = list(map(spell, value)), list(value.values())
+    keys, entries = list(map(to_str, value)), list(value.values())
     nested = all(isinstance(entry, Mapping) for entry in entries)
     if role.are_ids(keys):
         if nested and role.name == "features" and _are_sparse(entries):

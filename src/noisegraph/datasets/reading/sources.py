@@ -15,10 +15,10 @@ from noisegraph.core.errors import InputError
 from noisegraph.core.files import user_path
 from noisegraph.datasets.reading import delimited
 from noisegraph.datasets.reading.cells import fold, texts_of
-from noisegraph.datasets.reading.objects import Role, from_object, matrix_for_edges
-from noisegraph.datasets.reading.table import Table
+from noisegraph.datasets.reading.objects import TableRole, from_object, matrix_for_edges
+from noisegraph.datasets.reading.table import InputTable
 
-MOST_TEXT = 2 * 10**9
+MAX_TEXT = 2 * 10**9
 """The bytes of one text file, once unpacked. A column of Arrow text holds little more."""
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
@@ -41,7 +41,7 @@ def name_of(source: Any, role: str) -> str:
     return str(source) if path_of(source) else f"the table of {role}"
 
 
-def read_table(source: Any, role: Role, notices: list[str]) -> Table:
+def read_table(source: Any, role: TableRole, notices: list[str]) -> InputTable:
     """The rows of a file, a data frame, an array or a collection, less the blank ones."""
     path, name = path_of(source), name_of(source, role.name)
     table = _from_file(path, name, role, notices) if path else from_object(source, name, role, notices)
@@ -78,7 +78,7 @@ def arrays_in(path: Path) -> Iterator[Any]:
             ) from None
 
 
-def _from_file(path: Path, name: str, role: Role, notices: list[str]) -> Table:
+def _from_file(path: Path, name: str, role: TableRole, notices: list[str]) -> InputTable:
     kind = suffix(path)
     if kind in _PICKLES:
         raise InputError(f"{path} is a pickle, which can run any code when loaded. Save it as CSV, Parquet or .npz.")
@@ -107,8 +107,8 @@ def _text(path: Path) -> str:
     with path.open("rb") as file, pa.input_stream(file, _COMPRESSIONS.get(path.suffix.lower())) as stream:
         while block := stream.read(1 << 24):
             content += block
-            if len(content) > MOST_TEXT:
-                raise InputError(f"{path} holds over {MOST_TEXT / 1e9:g} GB of text, the limit. Save it as Parquet.")
+            if len(content) > MAX_TEXT:
+                raise InputError(f"{path} holds over {MAX_TEXT / 1e9:g} GB of text, the limit. Save it as Parquet.")
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -145,7 +145,7 @@ def _json(content: str, path: Path) -> Any:
         ) from None
 
 
-def _from_workbook(path: Path, name: str, role: Role, notices: list[str]) -> Table:
+def _from_workbook(path: Path, name: str, role: TableRole, notices: list[str]) -> InputTable:
     from python_calamine import CalamineWorkbook
 
     with path.open("rb") as file:
@@ -156,4 +156,6 @@ def _from_workbook(path: Path, name: str, role: Role, notices: list[str]) -> Tab
     if len(book.sheet_names) > 1 and not named:
         notices.append(f"{name}: the longest sheet, '{sheet.name}', was read. To use another, name it '{role.name}'.")
     rows = sheet.to_python(skip_empty_area=False)
-    return Table(name, [texts_of(cells) for cells in zip(*rows, strict=True)], np.arange(1, len(rows) + 1), notices)
+    return InputTable(
+        name, [texts_of(cells) for cells in zip(*rows, strict=True)], np.arange(1, len(rows) + 1), notices
+    )

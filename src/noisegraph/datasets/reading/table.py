@@ -16,7 +16,7 @@ TOP = 50
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class InputTable:
     """Columns of equal length.
 
     Attributes:
@@ -57,10 +57,10 @@ class Table:
             raise InputError(f"{self.source} has two columns named '{name}'. Rename the one that is not {purpose}.")
         alike = [name] if name in names else [other for other in names if fold(other) == fold(name)]
         if len(alike) != 1:
-            raise self.lacks(name, purpose)
+            raise self.missing_column(name, purpose)
         return alike[0]
 
-    def lacks(self, name: str, purpose: str) -> InputError:
+    def missing_column(self, name: str, purpose: str) -> InputError:
         hint = suggest(name, list(self.named)[:40]) if self.columns else "It has none at all."
         return InputError(f"{self.source} has no column '{name}' to use as {purpose}. {hint}")
 
@@ -73,26 +73,26 @@ class Table:
         """The first rows, as text."""
         return [list(row) for row in zip(*(text(column[:TOP]).to_pylist() for column in self.columns), strict=True)]
 
-    def take(self, rows: Any) -> "Table":
+    def take(self, rows: Any) -> "InputTable":
         """Some rows, chosen by a slice or by their positions."""
         columns = [column[rows] if isinstance(rows, slice) else column.take(rows) for column in self.columns]
         return replace(self, columns=columns, lines=self.lines[rows])
 
-    def without(self, rows: np.ndarray) -> "Table":
+    def without(self, rows: np.ndarray) -> "InputTable":
         return self.take(np.delete(np.arange(len(self)), rows)) if len(rows) else self
 
-    def without_blank_rows(self) -> "Table":
+    def without_blank_rows(self) -> "InputTable":
         blank = np.arange(len(self))
         for column in self.columns:
             if not len(blank := blank[~filled(column.take(blank))]):
                 break
         return self.without(blank)
 
-    def under_header(self, row: int) -> "Table":
+    def under_header(self, row: int) -> "InputTable":
         """The rows below `row`, with its cells as their names. Columns with no name and no value are dropped."""
         names, body = self.top[row], self.take(slice(row + 1, None))
         if row:
-            self.say(f"{self.where(range(row))}: skipped, being above the header.")
+            self.notify(f"{self.where(range(row))}: skipped, being above the header.")
         kept = [i for i, name in enumerate(names) if name or filled(body.columns[i]).any()]
         last = max((i for i, name in enumerate(names) if name), default=-1)
         if beyond := [body.columns[i] for i in kept if i > last]:
@@ -109,7 +109,7 @@ class Table:
         more = f" and {len(lines) - 5:,} more" if len(lines) > 5 else ""
         return f"{self.source}, {self.unit}{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:5]))}{more}"
 
-    def say(self, notice: str) -> None:
+    def notify(self, notice: str) -> None:
         self.notices.append(notice)
 
 

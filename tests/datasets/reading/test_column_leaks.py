@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from noisegraph.datasets.reading.copies import copy_errors
+from noisegraph.datasets.reading.column_leaks import copy_errors
 from noisegraph.datasets.reading.labels import Labels
 
 CLASSES = np.array(["a", "b", "c"], object)

@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array, hstack
 
-from noisegraph.datasets.reading.copies import COPY_ERRORS, ONE_WAY_ERRORS, SPELT_ERRORS, classes_named
-from noisegraph.datasets.reading.encoders import Block
+from noisegraph.datasets.reading.column_leaks import CLASS_NAME_ERRORS, COPY_ERRORS, ONE_WAY_ERRORS, classes_named
+from noisegraph.datasets.reading.encoders import FeatureBlock
 from noisegraph.datasets.reading.labels import Labels
 
 _ROWS_PER_CLASS = 2000  # More would change no verdict.
@@ -38,7 +38,7 @@ class _Markers(NamedTuple):
     exact: np.ndarray
 
 
-def leaking(block: Block, labels: Labels, names: Sequence[str] = (), kind: str = "") -> np.ndarray:
+def leaking(block: FeatureBlock, labels: Labels, names: Sequence[str] = (), kind: str = "") -> np.ndarray:
     """Whether each feature copies the label, alone or together with others.
 
     Args:
@@ -77,7 +77,7 @@ def _sample(codes: np.ndarray) -> np.ndarray:
     return rows[np.sort(order[np.arange(len(rows)) - classes.searchsorted(classes) < _ROWS_PER_CLASS])]
 
 
-def _markers(block: Block, num_classes: int, non_zero: bool) -> _Markers:
+def _markers(block: FeatureBlock, num_classes: int, non_zero: bool) -> _Markers:
     most, features = 2 * num_classes + 2, np.arange(block.shape[1])
     if isinstance(block, np.ndarray):  # The first rows show which features are measurements that are seldom zero.
         top = np.sort(block[: 10 * most + 200], axis=0)
@@ -169,7 +169,7 @@ def _named_family(held: csr_array, classes: np.ndarray, named: csr_array, kind: 
     recall = hits.sum() / sizes[hits > 0].sum()
     # A list of tags may hold other classes' names too.
     always = kind != "columns" and recall >= 0.95 and misses <= 0.55 * (len(sizes) - 1) * hits.sum()
-    mostly = recall >= 1 - SPELT_ERRORS and misses <= min(SPELT_ERRORS * (hits.sum() + misses), blind / 2)
+    mostly = recall >= 1 - CLASS_NAME_ERRORS and misses <= min(CLASS_NAME_ERRORS * (hits.sum() + misses), blind / 2)
     purely = misses <= COPY_ERRORS * blind and (recall >= _LEAST_RECALL or kind != "text")
     return family if always or mostly or purely else None
 

@@ -9,7 +9,7 @@ from noisegraph.datasets.reading.sources import path_of
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class GraphInputs:
     """Where a graph is, and which columns mean what.
 
     Attributes:
@@ -28,8 +28,8 @@ class Request:
     ignore: Sequence[str] = ()
     split_column: str | None = None
 
-    def spelt_out(self) -> "Request":
-        """The same request, with any tables in `data` under their own names."""
+    def spelt_out(self) -> "GraphInputs":
+        """The same inputs, with any tables in `data` under their own names."""
         if isinstance(self.data, tuple | list) and len(self.data) in (2, 3):
             parts = dict(zip(("edges", "nodes", "features"), self.data, strict=False))
         elif isinstance(self.data, Mapping) and {"edges", "nodes"} <= self.data.keys():

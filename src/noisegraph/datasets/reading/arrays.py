@@ -10,11 +10,11 @@ from scipy.sparse import csr_array
 
 from noisegraph.core.arrays import MASKS, to_array
 from noisegraph.core.errors import InputError
-from noisegraph.datasets.reading.encoders import Block
+from noisegraph.datasets.reading.encoders import FeatureBlock
 from noisegraph.datasets.reading.features import MATRIX_KEYS, checked_matrix
 from noisegraph.datasets.reading.labels import Labels, read_labels
 from noisegraph.datasets.reading.sources import arrays_in, path_of, suffix
-from noisegraph.datasets.reading.table import Table
+from noisegraph.datasets.reading.table import InputTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class Bundle:
     """
 
     source: str
-    features: Block | None
+    features: FeatureBlock | None
     pairs: np.ndarray
     labels: Labels
     masks: tuple[np.ndarray, ...]
@@ -88,7 +88,7 @@ def _labels(y: np.ndarray, name: str, source: str, fillers: Any, notices: list[s
     y = y.reshape(-1)
     unlabelled = ~(y >= 0) if y.dtype.kind in "if" else np.zeros(len(y), bool)
     unlabelled[list(fillers)] = True
-    return read_labels(Table(source, [pa.array(y, mask=unlabelled)], np.arange(len(y)), notices, [name]), name)
+    return read_labels(InputTable(source, [pa.array(y, mask=unlabelled)], np.arange(len(y)), notices, [name]), name)
 
 
 def _pairs(pairs: np.ndarray, count: int, source: str) -> np.ndarray:

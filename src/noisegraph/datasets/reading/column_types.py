@@ -10,18 +10,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from noisegraph.core.errors import InputError
-from noisegraph.datasets.reading import cells, copies, encoders
-from noisegraph.datasets.reading.encoders import Block
-from noisegraph.datasets.reading.labels import MOST_CLASSES, Labels
-from noisegraph.datasets.reading.numbers import Parsed, dates, numbers
-from noisegraph.datasets.reading.table import Table
+from noisegraph.datasets.reading import cells, column_leaks, encoders
+from noisegraph.datasets.reading.encoders import FeatureBlock
+from noisegraph.datasets.reading.labels import MAX_CLASSES, Labels
+from noisegraph.datasets.reading.numbers import ParsedNumbers, dates, numbers
+from noisegraph.datasets.reading.table import InputTable
 
 _ITEM = r"[^\s,;|]+"
 _LIST = rf"^(\[.*\]|\{{[^:]*\}}|\(.*,.*\)|{_ITEM}([;|]{_ITEM})+|[-+.\deE]+([\s,;|]+[-+.\deE]+)+)$"
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class TypedColumn:
     """How one column was read.
 
     Attributes:
@@ -35,7 +35,7 @@ class Column:
     name: str
     kind: str
     detail: str = ""
-    block: Block | None = None
+    block: FeatureBlock | None = None
     terms: Sequence[str] = ()
     notice: str = ""
 
@@ -44,17 +44,17 @@ class Column:
         return 0 if self.block is None else self.block.shape[1]
 
 
-def encode(table: Table, name: str, labels: Labels) -> Column:
+def encode(table: InputTable, name: str, labels: Labels) -> TypedColumn:
     """Features from one column of a table that has a row for each node."""
-    return Column(table.source, name, *_Reader(table, name, table[name], labels).read())
+    return TypedColumn(table.source, name, *_Reader(table, name, table[name], labels).read())
 
 
 class _Reading(NamedTuple):
-    """A `Column` without its source and name."""
+    """A `TypedColumn` without its source and name."""
 
     kind: str
     detail: str = ""
-    block: Block | None = None
+    block: FeatureBlock | None = None
     terms: Sequence[str] = ()
     notice: str = ""
 
@@ -65,7 +65,7 @@ _IDENTIFIER = _Reading("identifier", "nearly every node has its own value")
 
 @dataclass(frozen=True)
 class _Reader:
-    table: Table
+    table: InputTable
     name: str
     column: pa.Array
     labels: Labels
@@ -86,19 +86,23 @@ class _Reader:
         if variety > 0.9 * len(texts) > 10 and cells.matching(some, r"^[!-~]+$").mean() > 0.9:
             return _IDENTIFIER
         wordy = cells.matching(some, r"\S\s+\S+\s+\S").mean() > 0.5
-        if variety <= max(10, min(len(texts) / 2, 100 if wordy else encoders.MOST_TERMS)):
-            return self._categories(*cells.sorted_codes(texts))
+        if variety <= max(10, min(len(texts) / 2, 100 if wordy else encoders.MAX_TERMS)):
+            return self._categories(*cells.category_codes(texts))
         block, words = encoders.words(pc.utf8_normalize(texts, "NFKD").to_pylist())
         detail = f"{len(words):,} words that occur in two nodes or more"
         return _Reading("text", detail, block if words else None, words)
 
-    def _numbers(self, parsed: Parsed, kind: str) -> _Reading:
+    def _numbers(self, parsed: ParsedNumbers, kind: str) -> _Reading:
         values, table = parsed.values, self.table
-        if len(parsed.unread):
-            example = cells.quoted(self.column.take(parsed.unread[:1]).to_pylist())
-            table.say(f"{table.where(parsed.unread)}: in '{self.name}', {example} is no {kind}, and counts as blank.")
-        if parsed.doubt:
-            table.say(f"{table.source}: in '{self.name}', {parsed.doubt}. If that is wrong, write the column plainly.")
+        if len(parsed.invalid_rows):
+            example = cells.quoted(self.column.take(parsed.invalid_rows[:1]).to_pylist())
+            table.notify(
+                f"{table.where(parsed.invalid_rows)}: in '{self.name}', {example} is no {kind}, and counts as blank."
+            )
+        if parsed.ambiguity:
+            table.notify(
+                f"{table.source}: in '{self.name}', {parsed.ambiguity}. If that is wrong, write the column plainly."
+            )
         present = ~np.isnan(values)
         levels = np.unique(values[present])
         if len(levels) < 2:
@@ -111,28 +115,28 @@ class _Reader:
             if unique and (named or (len(levels) > 10 and (running or long))):
                 return _IDENTIFIER
             if cells.named_like_id(self.name):
-                return self._categories(*cells.sorted_codes(cells.text(self.column)))
+                return self._categories(*cells.category_codes(cells.text(self.column)))
         reading = _Reading(kind, "" if present.all() else f"{(~present).sum():,} blank", encoders.measurement(values))
-        if len(levels) > MOST_CLASSES:
+        if len(levels) > MAX_CLASSES:
             return reading
         codes = np.where(present, levels.searchsorted(values), -1)
-        errors = copies.copy_errors(list(map(cells.spell, levels.tolist())), codes, self.labels, ordered=True)
+        errors = column_leaks.copy_errors(list(map(cells.to_str, levels.tolist())), codes, self.labels, ordered=True)
         return self._unless_copy(reading, errors)
 
     def _categories(self, names: list[str], codes: np.ndarray) -> _Reading:
         rows = np.flatnonzero(codes >= 0)
         if len(names) + (len(rows) < len(codes)) < 2:
             return _constant(len(names))
-        if copies.spells_labels(names, codes, self.labels):
+        if column_leaks.repeats_class_names(names, codes, self.labels):
             return self._besides_the_label(names, codes)
         block, shared = encoders.counts(rows, codes[rows], names, len(codes))
         reading = _Reading("category", f"{len(names):,} values", block, shared)
-        errors = copies.copy_errors(names, codes, self.labels)
+        errors = column_leaks.copy_errors(names, codes, self.labels)
         return self._unless_copy(reading if shared else _Reading("identifier", "no two nodes share a value"), errors)
 
     def _besides_the_label(self, names: list[str], codes: np.ndarray) -> _Reading:
         """The category that is left of values such as `sport, weekly` once the names of the classes are gone."""
-        rests, rest_of = cells.sorted_codes(pa.array(copies.without_classes(names, self.labels), pa.string()))
+        rests, rest_of = cells.category_codes(pa.array(column_leaks.without_classes(names, self.labels), pa.string()))
         left = np.where(codes < 0, -1, rest_of[codes])
         if len(rests) < 2 or 2 * (left >= 0).sum() < (codes >= 0).sum():
             return COPY
@@ -162,22 +166,22 @@ class _Reader:
         if parsed:
             known = ~np.isnan(parsed.values)
             levels, terms = np.unique(parsed.values[known], return_inverse=True)
-            names = list(map(cells.spell, levels.tolist()))
+            names = list(map(cells.to_str, levels.tolist()))
         else:
-            names, terms = cells.sorted_codes(cells.text(items))
+            names, terms = cells.category_codes(cells.text(items))
             terms = terms[known := terms >= 0]
         counts, names = encoders.counts(rows[known], terms, names, len(lists))
         detail = f"{len(names):,} items that occur in two nodes or more"
         return _Reading("list", detail, counts if names else None, names)
 
     def _unless_copy(self, reading: _Reading, errors: float) -> _Reading:
-        if errors > copies.NEAR_COPY_ERRORS:
+        if errors > column_leaks.NEAR_COPY_ERRORS:
             return reading
         notice = (
             f"'{self.name}' nearly matches the label, and is used as a feature. "
             "If it was derived from the label, leave it out with --ignore (`ignore` in a config or in Python)."
         )
-        return COPY if errors <= copies.COPY_ERRORS else reading._replace(notice=notice)
+        return COPY if errors <= column_leaks.COPY_ERRORS else reading._replace(notice=notice)
 
 
 def _constant(values: int) -> _Reading:

@@ -14,7 +14,7 @@ from noisegraph.datasets.reading.encoders import IDEOGRAPH, LETTER
 from noisegraph.datasets.reading.labels import Labels
 
 COPY_ERRORS, NEAR_COPY_ERRORS = 0.1, 0.2
-SPELT_ERRORS = 0.2
+CLASS_NAME_ERRORS = 0.2
 """A column that uses the label's very words is a copy even if this share of its rows name another class."""
 
 ONE_WAY_ERRORS = 0.02
@@ -34,11 +34,11 @@ def copy_errors(names: Sequence[str], codes: np.ndarray, labels: Labels, *, orde
     """How far a column is from being a copy of the label, from 0 to 1.
 
     Args:
-        names: The column's different values, as `cells.key` spells them.
+        names: The column's different values, as `cells.category_key` spells them.
         codes: The number of each node's value, or −1 for a blank.
         ordered: Whether the values are numbers, in ascending order.
     """
-    if spells_labels(names, codes, labels):
+    if repeats_class_names(names, codes, labels):
         return 0.0
     labelled, num_classes = labels.codes >= 0, len(labels.classes)
     pairs, counts = np.unique((codes[labelled] + 1) * num_classes + labels.codes[labelled], return_counts=True)
@@ -85,7 +85,7 @@ def _unexplained(cause: np.ndarray, effect: np.ndarray, counts: np.ndarray) -> f
     return float((total - hits.sum()) / blind)
 
 
-def spells_labels(names: Sequence[str], codes: np.ndarray, labels: Labels) -> bool:
+def repeats_class_names(names: Sequence[str], codes: np.ndarray, labels: Labels) -> bool:
     """Whether it mostly holds the label's very word, as an older version of the label column or a path does."""
     rows = np.flatnonzero((codes >= 0) & (labels.codes >= 0))
     if not len(rows):
@@ -94,7 +94,7 @@ def spells_labels(names: Sequence[str], codes: np.ndarray, labels: Labels) -> bo
     hits = named[codes[rows], classes] > 0
     blind = len(rows) - np.bincount(classes).max()  # Always naming a large class is no copy.
     selective = np.diff(named.indptr)[codes[rows]].mean() <= max(1, 0.7 * len(labels.classes))  # Nor is naming all.
-    return bool(selective and (~hits).sum() <= min(SPELT_ERRORS * len(rows), blind / 2))
+    return bool(selective and (~hits).sum() <= min(CLASS_NAME_ERRORS * len(rows), blind / 2))
 
 
 def classes_named(names: Sequence[str], labels: Labels) -> csr_array:
