@@ -194,3 +194,14 @@ def test_a_study_that_cannot_start_leaves_its_record_as_it_was(tmp_path, monkeyp
     with pytest.raises(InputError, match="GB are available"):
         study.run(record)
     assert len(events(record)) == 1
+
+
+def test_a_library_that_is_not_installed_is_pinned_as_absent(tmp_path, monkeypatch):
+    installed = pins.version
+    monkeypatch.setattr(pins, "version", lambda name: installed("not-installed" if name == "pymetis" else name))
+    record = sealed(tmp_path, make_plan(arms=[printing("a", [1, 2])]))
+    with monkeypatch.context() as patch:
+        patch.setattr(pins, "version", lambda name: "9" if name == "pymetis" else installed(name))
+        with pytest.raises(InputError, match="version of pymetis was absent, and is 9"):
+            study.run(record)
+    assert not study.run(record).failed

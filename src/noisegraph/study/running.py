@@ -4,20 +4,17 @@ import json
 import logging
 import signal
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import groupby
-from pathlib import Path
-from typing import Any
 
 from noisegraph.core.errors import InputError
-from noisegraph.core.files import PathLike, user_path, write_atomically
+from noisegraph.core.files import PathLike, write_atomically
 from noisegraph.core.progress import progress_bar
 from noisegraph.reports.cells import grouped
 from noisegraph.runs.arguments import check_counts
 from noisegraph.study.analysis.verdict import StudyResults
-from noisegraph.study.execution.attempts import Attempt, RunStart, train
+from noisegraph.study.execution.attempts import Attempt, RunStart, Status, train
 from noisegraph.study.execution.commands import run_commands
 from noisegraph.study.execution.preparing import PreparedPlan, prepare, refuse_changes
 from noisegraph.study.execution.signals import StopRequest, stoppable
@@ -25,8 +22,8 @@ from noisegraph.study.pinning import pins, plan_location
 from noisegraph.study.record.privacy import masked
 from noisegraph.study.record.writing import RecordWriter, appending, now
 from noisegraph.study.reporting import renewing_pages
-from noisegraph.study.verifier import FORMAT, VERDICT, sha256
-from noisegraph.study.verifying import Study, sealed_plan, verify
+from noisegraph.study.verifier import FORMAT, VERDICT, Log, sha256
+from noisegraph.study.verifying import Study, verify
 from noisegraph.sweep.executors import Executor, make_executor
 from noisegraph.sweep.executors.capacity import usable_cores
 from noisegraph.sweep.executors.jobs import dataset_for
@@ -62,25 +59,31 @@ def run(
         if writer.log.verdict:
             log.warning("%s is finished, and takes no more runs. More seeds need a new plan.", record)
         else:
-            prepared = _unchanged_setting(writer, user_path(base) if base else None, allow_code)
+            prepared = _prepare_if_unchanged(writer.log, base, allow_code)
             if scheduler is None:  # A run that fails for lack of memory is never tried again, so this comes first.
                 _check_machine(prepared)
+            # The executor must not retry a run or move it to the CPU by itself: every attempt belongs in the log.
+            executor = make_executor(
+                workers=workers, scheduler=scheduler, threads=prepared.plan.threads, cpu_fallback=False, max_attempts=1
+            )
             with progress_bar(len(writer.log.due()), shown=progress) as advance:
-                _StudySession(writer, prepared, workers, scheduler, advance, stop).carry_out()
+                _StudySession(writer, prepared, executor, workers, advance, stop).run(on_cluster=bool(scheduler))
             with renewing_pages(writer.log):
-                _conclude(writer, StudyResults(prepared.plan, writer.log))
+                _write_verdict(writer)
         return verify(record)
 
 
-def _unchanged_setting(writer: RecordWriter, base: Path | None, allow_code: bool) -> PreparedPlan:
-    plan, home = sealed_plan(writer.log), plan_location.recall(writer.log)
-    if writer.log.format != FORMAT:  # Its own verify.py could not read what this release writes.
+def _prepare_if_unchanged(record: Log, base: PathLike | None, allow_code: bool) -> PreparedPlan:
+    results = StudyResults(record)
+    plan, location = results.plan, plan_location.recall(record)
+    if record.format != FORMAT:  # The record's own verify.py could not read the events that this release writes.
         raise InputError(
             "The record was sealed by an earlier release of noisegraph, whose code it pins. "
             "Finish it with that release, or seal the plan again as a new record."
         )
-    refuse_changes(pins.changed_environment(plan) + (home.edits() if home and not base else []))
-    return prepare(plan, plan.cells, base or (Path(home.base) if home else None), allow_code or home is not None)
+    refuse_changes(pins.changed_environment(plan) + (location.edits() if location and not base else []))
+    # Only a record that this user sealed has a location, and its code is therefore trusted.
+    return prepare(results, plan.cells, base or (location and location.base), allow_code or location is not None)
 
 
 def _check_machine(prepared: PreparedPlan) -> None:
@@ -89,8 +92,8 @@ def _check_machine(prepared: PreparedPlan) -> None:
         check_machine(specs, dataset_for(specs[0]))
 
 
-def _conclude(writer: RecordWriter, results: StudyResults) -> None:
-    content = (json.dumps(results.document(writer.log.head), indent=1) + "\n").encode()
+def _write_verdict(writer: RecordWriter) -> None:
+    content = (json.dumps(StudyResults(writer.log).document(writer.log.head), indent=1) + "\n").encode()
     write_atomically(writer.log.root / VERDICT, content)
     writer.append("verdict", digest=sha256(content))
 
@@ -99,46 +102,38 @@ def _conclude(writer: RecordWriter, results: StudyResults) -> None:
 class _StudySession:
     writer: RecordWriter
     prepared: PreparedPlan
+    executor: Executor
     workers: int | None
-    scheduler: str | None
     advance: Callable[[], None]
     stop: StopRequest
     changes: list[str] = field(default_factory=list)
 
-    def carry_out(self) -> None:
+    def run(self, on_cluster: bool) -> None:
         with self.stop.deferred():
-            self.writer.append("session", workers=self.workers, cores=usable_cores(), scheduler=bool(self.scheduler))
-            for cell, run in sorted(self.writer.log.running):  # For all we know, one of these brought the machine down.
-                self._end(Attempt(RunStart(cell, run), "interrupted", texts={"reason": "The study was killed."}))
+            self.writer.append("session", workers=self.workers, cores=usable_cores(), scheduler=on_cluster)
+            # The last session died during these runs. Each uses up a retry, since it may have been the cause.
+            self._end_running("interrupted", "The study was killed.")
         try:
-            self._rounds()
+            self._run_all()
         except KeyboardInterrupt:
             with self.stop.deferred():
-                for cell, run in sorted(self.writer.log.running):
-                    self._end(Attempt(RunStart(cell, run), "stopped", texts={"reason": self._why_stopped()}))
+                self._end_running("stopped", self._why_stopped())
                 log.warning("Stopped. `noisegraph study run %s` goes on from here.", self.writer.log.root)
             raise
 
-    def _rounds(self) -> None:
-        """Each round does all that is due. A retry, or a run that a rule picks, becomes due in the next."""
-        record, plan = self.writer.log, self.prepared.plan
-        with ExitStack() as stack:
-
-            @cache
-            def executor() -> Executor:
-                # It must neither retry nor move a run to the CPU by itself: every attempt belongs in the log.
-                options: dict[str, Any] = {"workers": self.workers, "scheduler": self.scheduler, "cpu_fallback": False}
-                return stack.enter_context(make_executor(**options, threads=plan.threads, max_attempts=1))
-
+    def _run_all(self) -> None:
+        """Do the runs that are due until none is left. A retry, or a run that `runs_of` picks, becomes due later."""
+        record = self.writer.log
+        with self.executor:
             while (due := record.due()) and now().timestamp() < record.deadline:
-                self._round(due, executor)
+                self._run_due(due)
         cut_short = record.due() or any(end["status"] == "capped" for end in record.settled.values())
         if cut_short and not record.capped:
             with self.stop.deferred():
                 self.writer.append("cap")
-            log.error("The time cap of %g minutes was reached.", plan.limits.minutes)
+            log.error("The time cap of %g minutes was reached.", self.prepared.plan.limits.minutes)
 
-    def _round(self, due: list[tuple[str, int]], executor: Callable[[], Executor]) -> None:
+    def _run_due(self, due: list[tuple[str, int]]) -> None:
         cells = self.prepared.plan.cells
         due.sort(key=lambda run: (cells[run[0]].role == "diagnostic", cells[run[0]].order))
         for command, runs in groupby(due, lambda run: cells[run[0]].command):
@@ -148,7 +143,7 @@ class _StudySession:
                 with self.stop.deferred():  # So that what the commands have printed is kept.
                     self._collect(run_commands(self.prepared, starts, at_once, self._is_stopping))
             else:
-                self._collect(train(self.prepared, self.writer.log, starts, executor()))
+                self._collect(train(self.prepared, starts, self.executor))
             refuse_changes(self.changes)
             if self.stop.received:  # Python drops an exception that is raised in a finaliser.
                 raise KeyboardInterrupt
@@ -182,6 +177,10 @@ class _StudySession:
             with self.stop.deferred():
                 self.writer.append("start", time, cell=cell, run=run, attempt=record.attempts.get((cell, run), 0) + 1)
             yield RunStart(cell, run, record.deadline)
+
+    def _end_running(self, status: Status, reason: str) -> None:
+        for cell, run in sorted(self.writer.log.running):
+            self._end(Attempt(RunStart(cell, run), status, texts={"reason": reason}))
 
     def _end(self, attempt: Attempt) -> None:
         (cell, run, _), writer = attempt.start, self.writer

@@ -1,24 +1,21 @@
 """Verifying a record: what `verify.py` checks, and every score, interval and verdict derived again."""
 
 import json
-import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from pydantic import ValidationError
-
 from noisegraph.core.errors import InputError
-from noisegraph.core.files import PathLike, user_path
+from noisegraph.core.files import PathLike
 from noisegraph.results.records import flatten
 from noisegraph.study import verifier
+from noisegraph.study.analysis import cautions, sentences
 from noisegraph.study.analysis.verdict import StudyResults
-from noisegraph.study.plans.sealed import SealedPlan
 from noisegraph.study.record import evidence
 from noisegraph.study.record.writing import Event, existing
-from noisegraph.study.verifier import LOG, MALFORMED, VERDICT, BrokenRecordError, Log, require
+from noisegraph.study.verifier import LOG, MALFORMED, VERDICT, BrokenRecordError, require
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,12 +43,10 @@ class Study:
     @cached_property
     def cautions(self) -> list[str]:
         """What must be read with the verdict, such as a material deviation, in sentences."""
-        from noisegraph.study.analysis import cautions
 
         return cautions.of_study(self.results)
 
     def __repr__(self) -> str:
-        from noisegraph.study.analysis import sentences
 
         claims = [f"  {one.claim.id}: {one.outcome}" for one in self.results.findings if self.verdict]
         return "\n".join([sentences.verdict(self.results), *claims, *self.cautions, f"Head: {self.head}"])
@@ -81,7 +76,7 @@ def verify(
     if head is not None and not verifier.DIGEST.fullmatch(head.lower()):
         raise InputError(f"The head '{head}' is not a whole hash. Give all of its 64 hexadecimal digits.")
     log, assurances = verifier.verify(existing(record), head)
-    results, verdict = StudyResults(sealed_plan(log), log), None
+    results, verdict = StudyResults(log), None
     if scores := _check_scores(results):
         assurances.append(f"All {scores:,} scores follow from the predictions, test labels or output in this record.")
     if log.verdict:
@@ -89,24 +84,10 @@ def verify(
         _check_verdict(verdict, results)
         assurances.append(f"Every interval and outcome follows from the scores: the verdict is {verdict['verdict']}.")
     if replay:
-        from noisegraph.study.execution.replay import replay_runs
+        from noisegraph.study.execution.replay import replay_runs  # Only a replay needs PyTorch.
 
-        assurances.append(replay_runs(results, replay, user_path(base) if base else None, allow_code))
+        assurances.append(replay_runs(results, replay, base, allow_code))
     return Study(results, verdict, assurances)
-
-
-def sealed_plan(log: Log) -> SealedPlan:
-    try:
-        return SealedPlan.model_validate(log.plan)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise BrokenRecordError(f"{LOG}, event 1: its plan is malformed at {first['loc']}: {first['msg']}") from None
-
-
-def agree(one: Any, other: Any) -> bool:
-    """Equal, but for the last digits, which differ between builds of a linear algebra library."""
-    numbers = isinstance(one, float) and isinstance(other, float)
-    return math.isclose(one, other, rel_tol=0, abs_tol=1e-9) if numbers else one == other
 
 
 def _check_scores(results: StudyResults) -> int:
@@ -115,8 +96,7 @@ def _check_scores(results: StudyResults) -> int:
     def derived(end: Event) -> float | None:
         cell = plan.cells[end["cell"]]
         if not cell.command:
-            run = evidence.unpack(log.read(end["files"]["run"]))
-            return evidence.score(run, results.test_set(end["cell"], end["run"]), cell.metric)
+            return results.score_of(end["cell"], end["run"], end["files"]["run"])
         try:
             return evidence.command_score(cell.command, end["exit_code"], log.read(end["files"]["output"]).decode())
         except evidence.InvalidRunError:
@@ -133,7 +113,7 @@ def _check_scores(results: StudyResults) -> int:
         except (*MALFORMED, OSError, EOFError, zlib.error) as error:
             raise BrokenRecordError(f"{place}: no score follows from its evidence ({error!r})") from None
         logged = end.get("score")
-        require(agree(score, logged), f"{place}: its score is {logged}, but its evidence gives {score}")
+        require(evidence.values_agree(score, logged), f"{place}: its score is {logged}, but its evidence gives {score}")
     return sum("score" in end for end in ends)
 
 
@@ -147,4 +127,4 @@ def _check_verdict(stored: dict[str, Any], results: StudyResults) -> None:
         raise BrokenRecordError(f"{VERDICT} cannot be derived from the plan ({error!r})") from None
     for key in {**derived, **logged}:
         one, other = logged.get(key, "missing"), derived.get(key, "nothing")
-        require(agree(one, other), f"{VERDICT}: {key} is {one}, but the scores give {other}")
+        require(evidence.values_agree(one, other), f"{VERDICT}: {key} is {one}, but the scores give {other}")

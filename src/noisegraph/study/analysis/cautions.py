@@ -67,8 +67,7 @@ def _score_reached(results: StudyResults, end: Event) -> Iterator[str]:
         printed = evidence.stated_values(log.read(files["output"]).decode(errors="replace"), cell.command.key)
         scores = [value * cell.command.scale for value in printed[-1:]]
     elif "run" in files:
-        test = results.test_set(end["cell"], end["run"])
-        scores = [evidence.score(evidence.unpack(log.read(files["run"])), test, cell.metric)]
+        scores = [results.score_of(end["cell"], end["run"], files["run"])]
     final = results.scores[end["cell"]].get(end["run"])
     counts = "has no score" if final is None else f"counts as {final:.2f}"
     return (f"{score:.2f} in event {end['n']}, where run {end['run']} of {end['cell']} {counts}" for score in scores)

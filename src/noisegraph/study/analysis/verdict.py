@@ -7,11 +7,12 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 
 from noisegraph import stats
 from noisegraph.study.plans.sealed import SealedClaim, SealedPlan
 from noisegraph.study.record import evidence
-from noisegraph.study.verifier import Log
+from noisegraph.study.verifier import LOG, BrokenRecordError, Log
 
 # Headline claims hold together or not at all, so the verdict is the first of these that any of them has.
 _WORST_FIRST = ("incomplete", "disjoint", "refuted", "inconclusive", "compatible", "supported")
@@ -35,8 +36,18 @@ class ClaimResult:
 
 @dataclass(frozen=True)
 class StudyResults:
-    plan: SealedPlan
+    """A record's sealed plan and logged scores, and the intervals and outcomes that follow from them."""
+
     log: Log
+
+    @cached_property
+    def plan(self) -> SealedPlan:
+        try:
+            return SealedPlan.model_validate(self.log.plan)
+        except ValidationError as error:
+            first = error.errors()[0]
+            problem = f"its plan is malformed at {first['loc']}: {first['msg']}"
+            raise BrokenRecordError(f"{LOG}, event 1: {problem}") from None
 
     @cached_property
     def planned(self) -> dict[str, list[int]]:
@@ -59,6 +70,11 @@ class StudyResults:
     def stored(self, name: str, run: int) -> dict[str, Any]:
         """The evidence of a run that trained and has a score."""
         return evidence.unpack(self.log.read(self.log.settled[name, run]["files"]["run"]))
+
+    def score_of(self, name: str, run: int, digest: str) -> float:
+        """The score of the predictions in an artifact, which an attempt at this run stored."""
+        stored = evidence.unpack(self.log.read(digest))
+        return evidence.score(stored, self.test_set(name, run), self.plan.cells[name].metric)
 
     def correct(self, name: str, run: int) -> np.ndarray:
         """Whether such a run got each test node right."""

@@ -11,8 +11,9 @@ from noisegraph.runs.run import Job
 from noisegraph.study.execution.preparing import PreparedPlan
 from noisegraph.study.record import evidence
 from noisegraph.study.record.privacy import masked
-from noisegraph.study.verifier import Log
 from noisegraph.sweep.executors import Executor, Outcome
+
+Status = Literal["scored", "failed", "capped", "interrupted", "stopped"]
 
 
 class RunStart(NamedTuple):
@@ -34,7 +35,7 @@ class Attempt:
     """
 
     start: RunStart
-    status: Literal["scored", "failed", "capped", "interrupted", "stopped"]
+    status: Status
     facts: Mapping[str, Any] = field(default_factory=dict)
     files: Mapping[str, bytes] = field(default_factory=dict)
     texts: Mapping[str, str] = field(default_factory=dict)
@@ -45,9 +46,7 @@ class Attempt:
         return replace(self, status="stopped", facts=facts, texts={**self.texts, "reason": reason})
 
 
-def train(
-    prepared: PreparedPlan, log: Log, starts: Iterable[RunStart], executor: Executor
-) -> Generator[Attempt, None, None]:
+def train(prepared: PreparedPlan, starts: Iterable[RunStart], executor: Executor) -> Generator[Attempt, None, None]:
     """Hand runs to an executor as it asks for them, and yield each as it ends."""
     begun: dict[Job, RunStart] = {}
 
@@ -61,10 +60,10 @@ def train(
             yield job
 
     for job, outcome in executor.map(jobs()):
-        yield _attempt(prepared, log, begun.pop(job), outcome)
+        yield _attempt(prepared, begun.pop(job), outcome)
 
 
-def _attempt(prepared: PreparedPlan, log: Log, start: RunStart, outcome: Outcome) -> Attempt:
+def _attempt(prepared: PreparedPlan, start: RunStart, outcome: Outcome) -> Attempt:
     if isinstance(outcome, Failure):
         texts = {"reason": masked(outcome.reason, prepared.base), "traceback": masked(outcome.traceback, prepared.base)}
         if outcome.interrupted:
@@ -72,7 +71,7 @@ def _attempt(prepared: PreparedPlan, log: Log, start: RunStart, outcome: Outcome
         capped = outcome.timed_out and time.time() >= start.deadline
         return Attempt(start, "capped") if capped else Attempt(start, "failed", texts=texts)
     cell = prepared.plan.cells[start.cell]
-    test = evidence.unpack_test_set(log.read(prepared.plan.labels[cell.labels][start.run]))
+    test = prepared.test_set(start.cell, start.run)
     run = evidence.of_run(outcome, test.nodes, cell.metric)
     if not math.isfinite(score := evidence.score(run, test, cell.metric)):
         return Attempt(start, "failed", texts={"reason": f"Its {cell.metric} is undefined on these test labels."})

@@ -7,10 +7,12 @@ from typing import Any
 
 from noisegraph.config import Spec, load_config
 from noisegraph.core.errors import InputError
+from noisegraph.core.files import PathLike, user_path
 from noisegraph.datasets import Dataset, make_split
 from noisegraph.results.records import FILE_KEYS
 from noisegraph.runs.identity import generator
 from noisegraph.runs.problem import run_seed
+from noisegraph.study.analysis.verdict import StudyResults
 from noisegraph.study.pinning import command_files, pins
 from noisegraph.study.plans.sealed import SealedCell, SealedPlan
 from noisegraph.study.record.evidence import TestSet
@@ -28,6 +30,7 @@ class PreparedPlan:
     """
 
     plan: SealedPlan
+    test_set: Callable[[str, int], TestSet]
     base: Path
     specs: Mapping[str, Spec]
     generators: Mapping[str, Mapping[str, Any]]
@@ -46,12 +49,13 @@ class PreparedPlan:
         return pins.changed_plugins(cell.plugins, now)
 
 
-def prepare(plan: SealedPlan, names: Iterable[str], base: Path | None, allow_code: bool) -> PreparedPlan:
+def prepare(results: StudyResults, names: Iterable[str], base: PathLike | None, allow_code: bool) -> PreparedPlan:
     """Load what these cells need. Without `base`, paths start from the current folder.
 
     Raises:
         InputError: They run code that is not allowed, or their files, plug-ins or data have changed.
     """
+    plan = results.plan
     cells = {name: plan.cells[name] for name in names}
     for name, cell in cells.items():
         if not allow_code and (cell.command or (files := (cell.config or {})["plugins"])):
@@ -59,7 +63,7 @@ def prepare(plan: SealedPlan, names: Iterable[str], base: Path | None, allow_cod
             raise InputError(
                 f"The arm '{name}' runs {what}. If you trust the record, add --allow-code (allow_code=True)."
             )
-    folder = (base or Path()).resolve()
+    folder = user_path(base or "").resolve()
     # This comes before any plug-in is imported.
     if changes := [change for cell in cells.values() for change in _changed_files(plan, cell, folder)]:
         refuse_changes([*changes, _where_paths_start(folder)])
@@ -69,7 +73,7 @@ def prepare(plan: SealedPlan, names: Iterable[str], base: Path | None, allow_cod
         if cell.config is None:
             continue
         config = map_texts(cell.config, lambda text: restored(text, folder))
-        if base is None:  # A stranger does not choose where a download goes.
+        if not base:  # The record is someone else's, so it must not choose the folder that a download is written to.
             config["dataset"]["root"] = None
         if absent := [key for key in FILE_KEYS if (path := config["dataset"].get(key)) and not Path(path).exists()]:
             missing = (f"The file {cell.config['dataset'][key]} is missing." for key in absent)
@@ -84,7 +88,7 @@ def prepare(plan: SealedPlan, names: Iterable[str], base: Path | None, allow_cod
         else:
             changes += pins.changed_plugins(cell.plugins, generators[name]["plugins"])
     refuse_changes(pins.changes({"data": {key: plan.pins["data"][key] for key in data}}, {"data": data}) + changes)
-    return PreparedPlan(plan, folder, specs, generators)
+    return PreparedPlan(plan, results.test_set, folder, specs, generators)
 
 
 def test_set_of(dataset: Dataset, spec: Spec, run: int) -> TestSet:

@@ -4,11 +4,11 @@ import logging
 import random
 from collections.abc import Iterable
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
 
 from noisegraph.core.errors import InputError
+from noisegraph.core.files import PathLike
 from noisegraph.runs.run import Job
 from noisegraph.study.analysis.verdict import StudyResults
 from noisegraph.study.execution.attempts import Attempt, RunStart, train
@@ -17,22 +17,21 @@ from noisegraph.study.execution.preparing import PreparedPlan, prepare, test_set
 from noisegraph.study.pinning import pins, plan_location
 from noisegraph.study.record import evidence
 from noisegraph.study.verifier import LOG, BrokenRecordError, require
-from noisegraph.study.verifying import agree
 from noisegraph.sweep.executors import make_executor
 from noisegraph.sweep.executors.jobs import dataset_of
 
 log = logging.getLogger(__name__)
 
 
-def replay_runs(results: StudyResults, count: int, base: Path | None, allow_code: bool) -> str:
+def replay_runs(results: StudyResults, count: int, base: PathLike | None, allow_code: bool) -> str:
     """A sentence on what agreed. The runs are picked at random, so no author knows which will be."""
     plan, record = results.plan, results.log
     scored = [RunStart(name, run) for name, scores in results.scores.items() for run in scores]
     if not scored:
         raise InputError("The record has no finished run to replay.")
-    home = plan_location.recall(record)
+    location = plan_location.recall(record)
     # Every cell is prepared, so that whether the replay is refused does not depend on the draw.
-    prepared = prepare(plan, {start.cell for start in scored}, base or (Path(home.base) if home else None), allow_code)
+    prepared = prepare(results, {start.cell for start in scored}, base or (location and location.base), allow_code)
     changes = pins.changed_environment(plan)
     if record.format == 1 and plan.pins["plugins"]:
         changes.append("A record of format 1 cannot tell whether all that its plug-ins use is unchanged.")
@@ -48,7 +47,7 @@ def replay_runs(results: StudyResults, count: int, base: Path | None, allow_code
         _check_labels(results, prepared, start)
     commands = [start for start in chosen if start.cell not in prepared.specs]
     with make_executor(threads=plan.threads) as executor:
-        for attempt in chain(train(prepared, record, trained, executor), run_commands(prepared, commands, 1)):
+        for attempt in chain(train(prepared, trained, executor), run_commands(prepared, commands, 1)):
             end = record.settled[attempt.start.cell, attempt.start.run]
             stored = record.read(end["files"]["run"]) if "run" in end["files"] else None
             if difference := _difference(attempt, end["score"], stored):
@@ -88,7 +87,7 @@ def _check_labels(results: StudyResults, prepared: PreparedPlan, start: RunStart
 def _difference(attempt: Attempt, score: float, stored: bytes | None) -> str:
     if attempt.status != "scored":
         return f"failed in the replay ({attempt.texts.get('reason', '').rstrip('.')})"
-    if not agree(attempt.facts["score"], score):
+    if not evidence.values_agree(attempt.facts["score"], score):
         return f"scored {score}, but {attempt.facts['score']} in the replay"
     if stored:
         then, now = evidence.unpack(stored), evidence.unpack(attempt.files["run"])

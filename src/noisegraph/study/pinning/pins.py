@@ -10,7 +10,7 @@ import platform
 import re
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
@@ -46,10 +46,17 @@ _NAMED_AT_MOST = 10
 def environment() -> dict[str, dict[str, str]]:
     """All of the package counts, since its statistics decide a verdict as much as its training does."""
     libraries = {"noisegraph": __version__, "python": platform.python_version()}
-    libraries |= {name: version(name) for name in _LIBRARIES}
+    libraries |= {name: _installed_version(name) for name in _LIBRARIES}
     gpus = ", ".join(torch.cuda.get_device_name(index) for index in range(gpu_count()))
     hardware = {"system": f"{platform.system()} {platform.machine()}", "CPU": _processor(), "GPU": gpus or "none"}
     return {"libraries": libraries, "hardware": hardware, "code": digests(own_code())}  # The longest list comes last.
+
+
+def _installed_version(name: str) -> str:
+    try:
+        return version(name)
+    except PackageNotFoundError:  # pymetis is not installed on every platform.
+        return "absent"
 
 
 def own_code() -> dict[str, Path]:

@@ -89,5 +89,11 @@ def command_score(command: Command, exit_code: int, output: str) -> float:
     return points
 
 
+def values_agree(one: Any, other: Any) -> bool:
+    """Whether two values are equal, ignoring the last digits of floats, which depend on the linear algebra library."""
+    numbers = isinstance(one, float) and isinstance(other, float)
+    return math.isclose(one, other, rel_tol=0, abs_tol=1e-9) if numbers else one == other
+
+
 def _points(value: float, scale: float) -> float:
     return round(scale * value, 10)  # So that 0.703 is 70.3, and compares with a threshold as it reads.

@@ -12,6 +12,7 @@ from typing import Any
 
 from noisegraph.core.errors import InputError
 from noisegraph.core.files import PathLike, user_path, write_atomically
+from noisegraph.core.locks import locked
 from noisegraph.study import verifier
 from noisegraph.study.verifier import ARTIFACTS, LOG, SCRIPT, VERDICT, Log, canonical, sha256
 
@@ -83,7 +84,6 @@ def existing(record: PathLike) -> Path:
 @contextmanager
 def appending(record: PathLike) -> Iterator[RecordWriter]:
     """Open an intact record for this process alone, clearing away what a crash left half written."""
-    from noisegraph.core.locks import locked
 
     root = existing(record)
     if not root.is_dir():
