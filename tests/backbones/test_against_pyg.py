@@ -10,10 +10,10 @@ from torch_geometric.data import Data
 from torch_geometric.transforms import AddRandomWalkPE
 from torch_geometric.utils import coalesce, to_undirected
 
-from noisegraph.backbones import attention
 from noisegraph.backbones import positions as encodings
 from noisegraph.backbones.gat import GATConv
 from noisegraph.backbones.positions import positions
+from noisegraph.graph import edge_attention
 
 
 def linear(ours, x):
@@ -145,7 +145,7 @@ def return_chances(index, count, steps):
 @pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
 @pytest.mark.parametrize("edges", [0, 70, 400])
 def test_outputs_and_gradients_equal_pygs(model, edges, weighted, build, make_graph, assert_same, monkeypatch):
-    monkeypatch.setattr(attention, "_SHORTEST_PIECE", 1)
+    monkeypatch.setattr(edge_attention, "_SMALLEST_CHUNK", 1)
     net, graph = build(model), make_graph(seed=edges, edges=edges)
     x, weight = graph.x.clone().requires_grad_(), None
     inputs = [x, *net.parameters()]
@@ -170,7 +170,7 @@ def test_attention_with_huge_scores_and_repeated_loops(name, build, make_graph, 
 def test_attention_dropout_acts_on_the_normalised_weights(make_graph):
     torch.manual_seed(0)
     graph = make_graph().with_edges(torch.zeros(2, 0, dtype=torch.long))  # Each node attends to its loop alone.
-    conv, hop = GATConv(graph.num_features, 4, 8, self_loop=True, dropout=0.5).double(), graph.edges.everything
+    conv, hop = GATConv(graph.num_features, 4, 8, self_loop=True, dropout=0.5).double(), graph.edges.all_nodes
     ratio = (conv(graph.x, graph, hop) / conv.eval()(graph.x, graph, hop)).view(-1, 8, 4).round(decimals=6)
     assert ratio.unique().tolist() == [0, 2]
     assert (ratio == ratio[..., :1]).all()

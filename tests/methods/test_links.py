@@ -94,7 +94,7 @@ def test_unlisted_pairs_propagate_like_listed_ones(self_loop, pairs, seed, floor
             patch.setattr(candidate_edges, "_LISTED_UP_TO", 0)
             weights = prune(candidates.pairs.dots(z, z), floor)
             added = candidates.added_to(unit_weighted(graph, graph.edges), weights, only_propagates)
-        out = added.propagation(added.edges.everything, self_loop) @ x
+        out = added.propagation(added.edges.all_nodes, self_loop) @ x
         results.append((out, torch.autograd.grad(out.sin().sum(), [x, z])))
     torch.testing.assert_close(*results)
 

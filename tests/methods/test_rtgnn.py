@@ -39,7 +39,7 @@ def plain_loss(method, epoch):
     """The loss from dense matrices and loops over nodes, and the sizes of the trusted, relabelled and pseudo sets."""
     params, train, progress = method.params, method.task.train, epoch / method.task.training.epochs
     labelled, linked = train.nodes.tolist(), method.base.adjacency().to_dense() > 0
-    z = F.normalize(method.encoder(train.graph.x, method.base, method.base.edges.everything).relu())
+    z = F.normalize(method.encoder(train.graph.x, method.base, method.base.edges.all_nodes).relu())
     scores, count = z @ z.T, len(labelled)
     link = (scores[linked] - 1).square().mean() + scores[~linked & ~torch.eye(len(z), dtype=bool)].square().mean()
 

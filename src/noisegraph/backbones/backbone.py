@@ -14,12 +14,14 @@ MOST_NODES_IF_QUADRATIC = 500_000
 
 
 class Footprint(NamedTuple):
-    """A backbone's rough size, from which a run's memory is estimated. If in doubt it errs low.
+    """A backbone's rough size, from which a run's memory is estimated. When in doubt, give too little.
 
     Attributes:
-        layers, width: The number of hidden layers, and the columns that the first projects the features to.
-        per_node, per_edge: The values that a layer computes, where a GCN layer has `width` and 0.
-        index_bytes: What its sparse operators take for each edge.
+        layers: The number of hidden layers.
+        width: The number of columns that the first layer projects the features to.
+        per_node: The values that a layer computes for each node. For a GCN layer this is `width`.
+        per_edge: The values that a layer computes for each edge.
+        index_bytes: The memory that its sparse matrices take for each edge.
         per_weight: The further values that a layer computes for each edge if the edges have weights.
     """
 
@@ -34,6 +36,14 @@ class Footprint(NamedTuple):
 class Backbone(Network):
     """A network that maps a graph to `out_dim` logits and an embedding for each node.
 
+    Subclass it with a `name` to register it, and write `forward`.
+
+    Args:
+        config: The `model` block of the config.
+        params: The backbone's own settings, as declared by its `Params` class.
+        in_dim: The number of features.
+        out_dim: The number of logits.
+
     Traits, given as class keywords:
         uses_edge_weights: Whether weights scale or shift its messages.
         quadratic: Whether its time grows with the square of the number of nodes.
@@ -45,6 +55,20 @@ class Backbone(Network):
 
     Attributes:
         hidden_dim: The width of the embeddings.
+
+    Example:
+        >>> import torch
+        >>> from noisegraph import Backbone, Output
+        >>> class OneHop(Backbone, name="one_hop", uses_edge_weights=True):
+        ...     def __init__(self, config, params, in_dim, out_dim):
+        ...         super().__init__(config, params, in_dim, out_dim)
+        ...         self.hidden_dim, self.linear = in_dim, torch.nn.Linear(in_dim, out_dim)
+        ...
+        ...     def forward(self, graph):
+        ...         hidden = graph.normalized() @ graph.x
+        ...         return Output(self.linear(hidden), hidden)
+        >>> OneHop.traits["uses_edge_weights"]
+        True
     """
 
     kind = "backbone"
@@ -73,5 +97,5 @@ class Backbone(Network):
         return False
 
     def embed(self, graph: Graph, nodes: Tensor | None = None) -> Tensor:
-        """The embeddings alone."""
+        """The embeddings of `nodes`, or of all nodes, without computing the logits where that can be avoided."""
         return self(graph, nodes).hidden

@@ -10,7 +10,7 @@ from noisegraph.graph.graph import SelfLoop
 from noisegraph.params import BaseParams, Name
 
 
-def _spelt(aliases: Mapping[str, str]) -> Spelt:
+def _aliases(aliases: Mapping[str, str]) -> Spelt:
     return Spelt({"": "none", "false": "none", "null": "none", **aliases})
 
 
@@ -27,11 +27,11 @@ class ModelConfig(BaseParams):
     n_layers: int = Field(2, ge=1, description="Number of layers.")
     dropout: float = Field(0.5, ge=0, lt=1, description="Dropout rate after each hidden layer.")
     input_dropout: float = Field(0, ge=0, lt=1, description="Dropout rate on the input features.")
-    normalization: Annotated[Literal["none", "layer", "batch", "pair"], _spelt(_NORMS)] = Field(
+    normalization: Annotated[Literal["none", "layer", "batch", "pair"], _aliases(_NORMS)] = Field(
         "layer", description="Norm after each hidden layer."
     )
     use_residual: bool = Field(False, description="Add a layer's input to its output where the widths agree.")
-    jk: Annotated[Literal["none", "cat", "max", "sum"], _spelt(_SUMS)] = Field(
+    jk: Annotated[Literal["none", "cat", "max", "sum"], _aliases(_SUMS)] = Field(
         "none", description="Jumping knowledge: how to merge the outputs of all layers."
     )
     self_loop: SelfLoop = Field(
@@ -45,7 +45,7 @@ class ModelConfig(BaseParams):
     use_pe: bool = Field(False, description="Append random-walk positional encodings to the features.")
     pe_dim: int = Field(8, ge=1, description="Steps of the random walk in the positional encoding.")
     inner_gnn: Literal["gcn", "gat", "sage"] = Field("gcn", description="The layer inside gcn_modified.")
-    mod_norm: Annotated[Literal["none", "ln", "bn"], _spelt(_SHORT_NORMS)] = Field(
+    mod_norm: Annotated[Literal["none", "ln", "bn"], _aliases(_SHORT_NORMS)] = Field(
         "none", description="Norm after each layer of gcn_modified: layer norm or batch norm."
     )
     pre_linear: bool = Field(False, description="Project the features before the first layer.")

@@ -9,12 +9,12 @@ from torch.nn import functional as F
 
 from noisegraph.backbones.backbone import Footprint
 from noisegraph.backbones.config import ModelConfig
-from noisegraph.backbones.layers import Conv, Linear, at_targets, glorot, uniform
+from noisegraph.backbones.layers import Conv, Linear, add_bias, at_targets, glorot, uniform
 from noisegraph.backbones.stack import PLAIN_KEYS, PLAIN_RULES, Layer, Stack
 from noisegraph.core.rules import Fact, Rule, refuse
 from noisegraph.graph import Graph
 from noisegraph.graph.dense import Dropout
-from noisegraph.graph.edge_attention import NEGATIVE_SLOPE, Incidence, attended, combine, dynamic_scores
+from noisegraph.graph.edge_attention import NEGATIVE_SLOPE, Incidence, aggregate_heads, attention_edges, dynamic_scores
 from noisegraph.graph.edges import Hop
 from noisegraph.graph.sparse import Matrix, times
 
@@ -26,15 +26,20 @@ HEADS_DIVIDE_WIDTH = refuse(
 
 
 def _head_vectors(heads: int, width: int) -> nn.Parameter:
-    """A Glorot vector for each head. The third axis keeps them from being taken for a weight matrix."""
+    """A Glorot-initialised vector for each head. With a third axis, code that looks for weight matrices skips it."""
     return uniform((6 / (heads + width)) ** 0.5, heads, width, 1)
 
 
 class GATConv(Conv):
-    """Σ_j α_ij z_j for each head, with z = x·W and α the softmax of LeakyReLU(a·z_i + a'·z_j + a''·w_ij m).
+    """The GAT layer (Veličković et al., ICLR 2018). Each head computes, with z = x·W:
+
+        α_ij = softmax_j LeakyReLU(a_target·z_i + a_source·z_j + a_edge·(w_ij·m))
+        x'_i = Σ_j dropout(α_ij)·z_j + b
+
+    Shapes: S × `in_dim` → T × (`heads`·`width`), or T × `width` if the heads are averaged.
 
     Args:
-        width: Of each head.
+        width: The number of columns of each head.
         average: Average the heads instead of concatenating them.
         bare: Leave out the bias and the term of the edge weights.
     """
@@ -62,21 +67,26 @@ class GATConv(Conv):
     def begin(self, x: Matrix, graph: Graph, hop: Hop) -> Tensor:
         return times(x, self.weight).unflatten(1, (self.heads, -1)).transpose(0, 1).contiguous()
 
-    def finish(self, begun: Tensor, graph: Graph, hop: Hop) -> Tensor:
-        edges = attended(graph, hop, self.self_loop)
+    def finish(self, x: Tensor, graph: Graph, hop: Hop) -> Tensor:
+        edges = attention_edges(graph, hop, self.self_loop)
         incidence = Incidence.of(edges.pattern)
-        as_target, as_source = (begun @ torch.cat([self.of_target, self.of_source], dim=2)).permute(2, 1, 0)
+        as_target, as_source = (x @ torch.cat([self.of_target, self.of_source], dim=2)).permute(2, 1, 0)
         scores = incidence.ends @ torch.cat([hop.narrow(as_target), as_source])
         if graph.edge_weight is not None and self.of_edge is not None and self.edge_map is not None:
             gains = (self.of_edge * self.edge_map.view_as(self.of_edge)).sum((1, 2))
             scores = torch.addr(scores, edges.values, gains)
         attention = self.dropout(incidence.softmax(F.leaky_relu_(scores, NEGATIVE_SLOPE)))
-        out = combine(edges.pattern, attention, begun, self.average)
-        return out if self.bias is None else out + self.bias
+        return add_bias(aggregate_heads(edges.pattern, attention, x, self.average), self.bias)
 
 
 class GATv2Conv(Conv):
-    """Σ_j α_ij l_j for each head, with α the softmax of a·LeakyReLU(r_i + l_j + w_ij m), and l, r linear in x."""
+    """The GATv2 layer (Brody et al., ICLR 2022). Each head computes, with l = x·W_l + b_l and r = x·W_r + b_r:
+
+        α_ij = softmax_j a·LeakyReLU(r_i + l_j + w_ij·m)
+        x'_i = Σ_j dropout(α_ij)·l_j + b
+
+    Shapes: S × `in_dim` → T × (`heads`·`width`).
+    """
 
     def __init__(self, in_dim: int, width: int, heads: int, self_loop: bool, dropout: float) -> None:
         super().__init__(in_dim, heads * width)
@@ -91,13 +101,14 @@ class GATv2Conv(Conv):
         """The targets' r, stacked on the sources' l."""
         return torch.cat([at_targets(self.right, x, hop), self.left(x)])
 
-    def finish(self, begun: Tensor, graph: Graph, hop: Hop) -> Tensor:
-        edges = attended(graph, hop, self.self_loop)
+    def finish(self, x: Tensor, graph: Graph, hop: Hop) -> Tensor:
+        edges = attention_edges(graph, hop, self.self_loop)
         incidence = Incidence.of(edges.pattern)
         shifts = (None, None) if graph.edge_weight is None else (edges.values, self.edge_map[0])
-        scores = dynamic_scores(incidence, begun, torch.block_diag(*self.vectors), *shifts)
-        messages = begun[edges.shape[0] :].unflatten(1, (self.heads, -1)).transpose(0, 1)
-        return combine(edges.pattern, self.dropout(incidence.softmax(scores)), messages, average=False) + self.bias
+        scores = dynamic_scores(incidence, x, torch.block_diag(*self.vectors), *shifts)
+        messages = x[edges.shape[0] :].unflatten(1, (self.heads, -1)).transpose(0, 1)
+        attention = self.dropout(incidence.softmax(scores))
+        return aggregate_heads(edges.pattern, attention, messages, average=False) + self.bias
 
 
 class _AttentionStack(
@@ -107,7 +118,7 @@ class _AttentionStack(
     counts_output_layer=True,
     reads=(*PLAIN_KEYS, "self_loop", "heads"),
 ):
-    """ELU between layers of `heads` heads, and one head in the output layer."""
+    """What GAT and GATv2 share: hidden layers with `heads` heads and ELU, and an output layer with one head."""
 
     rules: ClassVar[Sequence[Rule]] = (
         *PLAIN_RULES,

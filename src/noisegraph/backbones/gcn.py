@@ -52,15 +52,15 @@ class GCNConv(Conv):
         """
         targets, sources, everyone = block.shape[0], len(rows), stored.shape[0]
         if isinstance(stored, Tensor) and self.in_dim <= self.out_dim:
-            return times(block.spread(rows, everyone) @ stored, self.weight)
+            return times(block.widened(rows, everyone) @ stored, self.weight)
         # On a GPU, comparing the weights for each batch would make the host wait.
         shares = self.weight.is_cpu and not (self.training or torch.is_grad_enabled() or special_mode())
         if shares and sources > _SHARED_FROM * everyone:
-            return block.spread(rows, everyone) @ self._projected(stored)
+            return block.widened(rows, everyone) @ self._projected(stored)
         if isinstance(stored, Sparse) and sources > _UNCOPIED_FROM * everyone:
-            return block.spread(rows, everyone) @ (stored @ self.weight)
+            return block.widened(rows, everyone) @ (stored @ self.weight)
         if isinstance(stored, Tensor) and _EDGE_COST * len(block.pattern) < (sources - targets) * self.out_dim:
-            return times(block.spread(rows, everyone) @ stored, self.weight)
+            return times(block.widened(rows, everyone) @ stored, self.weight)
         return propagate(block, take_rows(stored, rows), self.weight)
 
     def _projected(self, stored: Matrix) -> Tensor:

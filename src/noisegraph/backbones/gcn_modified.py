@@ -18,7 +18,12 @@ from noisegraph.graph.sparse import Matrix, Sparse, to_dense
 
 
 class SAGEConv(Conv):
-    """mean_j x_j·W + b + x_i·W' (Hamilton et al., NeurIPS 2017). The mean over no nodes is 0."""
+    """The GraphSAGE layer (Hamilton et al., NeurIPS 2017).
+
+        x'_i = (mean_j x_j)·W_neighbours + x_i·W_own + b
+
+    Shapes: S × `in_dim` → T × `out_dim`. For a node without neighbours, the mean is 0.
+    """
 
     def __init__(self, in_dim: int, out_dim: int) -> None:
         super().__init__(in_dim, out_dim)
@@ -27,18 +32,18 @@ class SAGEConv(Conv):
     def begin(self, x: Matrix, graph: Graph, hop: Hop) -> Tensor:
         mean = graph.edges.memo(("mean", graph.dtype), lambda: _averaging(unweighted(graph)))
         if is_bare_linear(self.neighbours):
-            heard = propagate(hop.block(mean), x, self.neighbours.weight)
+            aggregated = propagate(hop.block(mean), x, self.neighbours.weight)
         else:
-            heard = self.neighbours(hop.block(mean) @ to_dense(x))
-        return heard + at_targets(self.own, x, hop)
+            aggregated = self.neighbours(hop.block(mean) @ to_dense(x))
+        return aggregated + at_targets(self.own, x, hop)
 
 
 def _averaging(adjacency: Sparse) -> Sparse:
     return adjacency.scaled(rows=1 / adjacency.row_sums())
 
 
-class Augmented(Conv):
-    """conv(x) + Linear(x), after a layer norm of x. The linear map and the norm are optional."""
+class NormAndResidual(Conv):
+    """Wraps a convolution: x' = conv(h) + Linear(h), with h = LayerNorm(x). The norm and the sum are optional."""
 
     def __init__(self, conv: Conv, pre_norm: bool, residual: bool) -> None:
         super().__init__(conv.in_dim, conv.out_dim)
@@ -127,4 +132,4 @@ class GCNModified(
                 conv = GATConv(in_dim, config.hidden_channels, config.heads, average=True, bare=True)
             case "sage":
                 conv = SAGEConv(in_dim, config.hidden_channels)
-        return Augmented(conv, config.pre_ln, config.lin_res) if config.pre_ln or config.lin_res else conv
+        return NormAndResidual(conv, config.pre_ln, config.lin_res) if config.pre_ln or config.lin_res else conv

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from noisegraph.backbones.backbone import Footprint
 from noisegraph.backbones.config import ModelConfig
-from noisegraph.backbones.layers import Conv, Linear, is_bare_linear, unweighted
+from noisegraph.backbones.layers import Conv, Linear, add_bias, is_bare_linear, unweighted
 from noisegraph.backbones.stack import PLAIN_KEYS, PLAIN_RULES, Layer, Stack
 from noisegraph.graph import Graph
 from noisegraph.graph.dense import Dropout
@@ -17,7 +17,13 @@ from noisegraph.graph.sparse import Matrix, times, to_dense
 
 
 class GINConv(Conv):
-    """MLP((1 + ε)·x_i + Σ_j x_j). The MLP's first product comes before the sum if that narrows the rows."""
+    """The GIN layer (Xu et al., ICLR 2019).
+
+        x'_i = MLP((1 + ε)·x_i + Σ_j x_j)
+
+    Shapes: S × `in_dim` → T × `out_dim`. If the MLP's first weight matrix makes the rows narrower, it is applied
+    before the sum, which gives the same result sooner.
+    """
 
     def __init__(self, in_dim: int, out_dim: int, config: ModelConfig) -> None:
         super().__init__(in_dim, out_dim)
@@ -30,10 +36,10 @@ class GINConv(Conv):
     def begin(self, x: Matrix, graph: Graph, hop: Hop) -> Tensor:
         if not is_bare_linear(self.first) or (isinstance(x, Tensor) and self.in_dim <= self.first.weight.shape[1]):
             return self.first(self._summed(to_dense(x), graph, hop))
-        return self.first.shifted(self._summed(times(x, self.first.weight), graph, hop))
+        return add_bias(self._summed(times(x, self.first.weight), graph, hop), self.first.bias)
 
-    def finish(self, begun: Tensor, graph: Graph, hop: Hop) -> Tensor:
-        return self.rest(begun)
+    def finish(self, x: Tensor, graph: Graph, hop: Hop) -> Tensor:
+        return self.rest(x)
 
     def _summed(self, x: Tensor, graph: Graph, hop: Hop) -> Tensor:
         neighbours, own = hop.block(unweighted(graph)) @ x, hop.narrow(x)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from noisegraph.backbones.backbone import MOST_NODES_IF_QUADRATIC, Footprint
 from noisegraph.backbones.config import ModelConfig
 from noisegraph.backbones.gat import HEADS_DIVIDE_WIDTH
-from noisegraph.backbones.layers import BatchNorm, Conv, Linear, glorot, is_bare_linear
+from noisegraph.backbones.layers import BatchNorm, Conv, Linear, add_bias, glorot, is_bare_linear
 from noisegraph.backbones.positions import positions
 from noisegraph.backbones.stack import STACK_KEYS, Layer, Stack
 from noisegraph.core.rules import refuse, warn
@@ -21,7 +21,13 @@ from noisegraph.graph.sparse import Matrix, times, to_dense
 
 
 class GlobalAttention(nn.Module):
-    """Self-attention over the rows of x. It equals `nn.MultiheadAttention`, and is initialised like it."""
+    """Self-attention over the rows of x. It equals `nn.MultiheadAttention`, and is initialised like it.
+
+        Q, K, V = x·W_in + b_in, each split into `heads` parts of d columns
+        x' = concat_heads(dropout(softmax(Q·Kᵀ/√d))·V)·W_out + b_out
+
+    Shapes: N × `width` → N × `width`.
+    """
 
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__()
@@ -36,7 +42,13 @@ class GlobalAttention(nn.Module):
 
 
 class GPSConv(Conv):
-    """A GINE layer beside attention over all nodes, then an MLP. Each has a residual and a batch norm."""
+    """The GPS layer (Rampášek et al., NeurIPS 2022): a GINE layer beside attention over all nodes, then an MLP.
+
+        m_i = BatchNorm(x_i + MLP(x_i + Σ_j ReLU(x_j + w_ij))) + BatchNorm(x_i + Attention(x)_i)
+        x'_i = BatchNorm(m_i + MLP(m_i))
+
+    Shapes: N × `width` → N × `width`, for all N nodes of the graph or mini-batch.
+    """
 
     local = False
 
@@ -49,8 +61,7 @@ class GPSConv(Conv):
     def begin(self, x: Matrix, graph: Graph, hop: Hop) -> Tensor:
         return to_dense(x)
 
-    def finish(self, begun: Tensor, graph: Graph, hop: Hop) -> Tensor:
-        x = begun
+    def finish(self, x: Tensor, graph: Graph, hop: Hop) -> Tensor:
         mixed = self.local_norm(x + self.local_mlp(x + _messages(x, graph))) + self.global_norm(x + self.attention(x))
         return self.norm(mixed + self.mlp(mixed))
 
@@ -68,7 +79,7 @@ def _messages(x: Tensor, graph: Graph) -> Tensor:
     return incidence.target.T @ (incidence.source @ x + adjacency.values[:, None]).relu_()
 
 
-class _Entry(nn.Module):
+class _InputProjection(nn.Module):
     """A linear map of the features, with `steps` columns of positional encoding appended if there are any."""
 
     def __init__(self, in_dim: int, out_dim: int, steps: int) -> None:
@@ -83,7 +94,7 @@ class _Entry(nn.Module):
         if not is_bare_linear(self.linear):
             return self.linear(torch.cat([to_dense(x), encoded], dim=1))
         of_features, of_positions = self.linear.weight.split([x.shape[1], self.steps])
-        return self.linear.shifted(times(x, of_features) + times(encoded, of_positions))
+        return add_bias(times(x, of_features) + times(encoded, of_positions), self.linear.bias)
 
 
 class GPS(
@@ -125,7 +136,7 @@ class GPS(
         return "none"
 
     def build_entry(self, in_dim: int) -> nn.Module:
-        return _Entry(in_dim, self.config.hidden_channels, self.config.pe_dim * self.config.use_pe)
+        return _InputProjection(in_dim, self.config.hidden_channels, self.config.pe_dim * self.config.use_pe)
 
     def build(self, in_dim: int, out_dim: int) -> tuple[Sequence[Layer], Conv | Linear]:
         config = self.config

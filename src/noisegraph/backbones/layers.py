@@ -19,8 +19,12 @@ def glorot(fan_in: int, fan_out: int) -> nn.Parameter:
     return uniform(math.sqrt(6 / (fan_in + fan_out)), fan_in, fan_out)
 
 
+def add_bias(out: Tensor, bias: Tensor | None) -> Tensor:
+    return out if bias is None else out + bias
+
+
 def propagate(operator: Operator, x: Matrix, weight: Tensor) -> Tensor:
-    """operator·x·W, aggregating on the narrower side."""
+    """operator·x·W. It aggregates first if x is dense and no wider than the result, and else multiplies by W first."""
     if isinstance(x, Tensor) and weight.shape[0] <= weight.shape[1]:
         return times(operator @ x, weight)
     return operator @ times(x, weight)
@@ -40,14 +44,11 @@ class Linear(nn.Module):
         self.bias = uniform(in_dim**-0.5, out_dim) if bias else None
 
     def forward(self, x: Matrix) -> Tensor:
-        return self.shifted(times(x, self.weight))
-
-    def shifted(self, out: Tensor) -> Tensor:
-        return out if self.bias is None else out + self.bias
+        return add_bias(times(x, self.weight), self.bias)
 
 
 def is_bare_linear(module: nn.Module) -> bool:
-    """Whether a layer may multiply by the module's weight itself, in place of calling it."""
+    """Whether it is a plain `Linear` without hooks, so that a layer may use its weight in place of calling it."""
     return type(module) is Linear and not is_hooked(module)
 
 
@@ -57,7 +58,7 @@ def at_targets(linear: nn.Module, x: Matrix, hop: Hop) -> Tensor:
 
 
 class PairNorm(nn.Module):
-    """Centre the columns, then scale so that the mean squared row norm is 1 (Zhao and Akoglu, ICLR 2020)."""
+    """x' = c / √(mean_i ‖c_i‖²), where c is x with its columns centred (Zhao and Akoglu, ICLR 2020)."""
 
     def forward(self, x: Tensor) -> Tensor:
         if len(x) <= 1:
@@ -67,7 +68,7 @@ class PairNorm(nn.Module):
 
 
 class BatchNorm(nn.BatchNorm1d):
-    """Batch norm over the nodes. A lone node, as a sampler may draw, is scaled by the running statistics."""
+    """Batch norm over the nodes. A batch of one node, which a sampler may draw, uses the running statistics."""
 
     def forward(self, x: Tensor) -> Tensor:
         if len(x) > 1:
@@ -87,14 +88,16 @@ def make_norm(name: str, width: int) -> nn.Module | None:
 
 
 class Conv(nn.Module):
-    """One round of message passing: from a row for each source of a hop to a row for each of its targets.
+    """One round of message passing, from the S sources of a `Hop` to its T targets: S × `in_dim` → T × `out_dim`.
 
-    A subclass writes `begin`, which must not differ between train and eval mode, since the two may share it.
-    If it has dropout or a batch norm, it does the rest in `finish`.
+    A subclass writes `begin`, which must be the same in train and eval mode, since the two modes may share its
+    result. If the layer has dropout or a batch norm, it does everything from there on in `finish`.
+
+    In the equations of the subclasses, j ranges over the nodes that send to i, and w_ij is the weight of that edge.
 
     Attributes:
-        linear_in_weights: An edge of weight 0 has no effect, so it need not be taken off the list.
-        local: A node's output depends on itself and the nodes that send to it, and on no others.
+        linear_in_weights: Whether an edge of weight 0 has no effect, so that it need not be removed first.
+        local: Whether a node's output depends only on the node itself and on those that send to it.
     """
 
     linear_in_weights = False
@@ -110,9 +113,9 @@ class Conv(nn.Module):
     def begin(self, x: Matrix, graph: Graph, hop: Hop) -> Tensor:
         raise NotImplementedError
 
-    def finish(self, begun: Tensor, graph: Graph, hop: Hop) -> Tensor:
-        return begun
+    def finish(self, x: Tensor, graph: Graph, hop: Hop) -> Tensor:
+        return x
 
     def on_features(self, graph: Graph, hop: Hop) -> Tensor:
-        """`begin` on the graph's own features, on which it may precompute."""
+        """`begin` on the graph's own features. They are constant, so a subclass may precompute on them."""
         return self.begin(hop.at_sources(graph.features), graph, hop)

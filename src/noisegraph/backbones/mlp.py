@@ -14,7 +14,7 @@ from noisegraph.graph.sparse import Matrix
 
 
 class NodeConv(Conv):
-    """x_i·W + b: a layer without messages."""
+    """A layer without messages: x'_i = x_i·W + b. Shapes: S × `in_dim` → T × `out_dim`."""
 
     def __init__(self, in_dim: int, out_dim: int) -> None:
         super().__init__(in_dim, out_dim)

@@ -16,9 +16,18 @@ from noisegraph.params import BaseParams
 
 
 class Output:
-    """Class scores (`logits`) and embeddings (`hidden`), with one row for each node asked for.
+    """What a backbone or a method returns, with one row for each of the n nodes asked for.
 
-    Most passes never read the embeddings, so they may be given as a function that returns them.
+    Args:
+        logits: The n×C class scores.
+        hidden: The n×H embeddings. Most passes never read them, so this may be a function that returns them.
+
+    Example:
+        >>> import torch
+        >>> from noisegraph import Output
+        >>> output = Output(torch.tensor([[2.0, 0.0], [0.0, 1.0]]), hidden=torch.zeros(2, 8))
+        >>> output.predictions.tolist(), output[1:].hidden.shape
+        ([0, 1], torch.Size([1, 8]))
     """
 
     def __init__(self, logits: Tensor, hidden: Tensor | Callable[[], Tensor]) -> None:
@@ -42,9 +51,9 @@ class Output:
 
 
 class Network(nn.Module):
-    """A subclass that is given a `name` registers itself, and its other class keywords set its traits.
+    """The base of `Backbone` and `Method`. A subclass that is given a `name` registers itself.
 
-    A built-in one also gives its `revision` there, once that is above 1.
+    Its other class keywords set its traits. A built-in one also gives its `revision` there, once that is above 1.
     """
 
     kind: ClassVar[Kind]
@@ -67,6 +76,8 @@ class Network(nn.Module):
 
 
 def _selecting_rows(whole: Callable[..., Output]) -> Callable[..., Output]:
+    """Give the argument `nodes` to a `forward` that takes only a graph and returns all rows."""
+
     def forward(self: Network, graph: Graph, nodes: Tensor | None = None) -> Output:
         if not isinstance(output := whole(self, graph), Output):
             raise TypeError(f"{whole.__qualname__} must return Output(logits, hidden), not a {type(output).__name__}.")

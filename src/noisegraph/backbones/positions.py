@@ -17,18 +17,18 @@ _SPARSE_COST = 50  # A multiplication costs about this many times more if the ro
 
 
 def positions(graph: Graph, steps: int) -> Tensor:
-    """N×`steps`: the chance that a walk of 1, 2, … steps ends where it began. A mini-batch takes its graph's."""
+    """N×`steps`: the probability that a walk of 1, 2, … steps returns. A mini-batch uses the whole graph."""
     if graph.origin is not None:
         whole, nodes = graph.origin
         return to_dense(take_rows(positions(whole, steps), nodes))
     edges, dtype = graph.edges, graph.dtype
-    return edges.memo(("positions", steps, dtype), lambda: _return_chances(edges, steps, dtype).to(graph.device))
+    return edges.memo(("positions", steps, dtype), lambda: _return_probabilities(edges, steps, dtype).to(graph.device))
 
 
-def _return_chances(edges: Edges, steps: int, dtype: torch.dtype) -> Tensor:
+def _return_probabilities(edges: Edges, steps: int, dtype: torch.dtype) -> Tensor:
     """The diagonals of the powers of T = D⁻¹A. As (Tᵃ⁺ᵇ)ᵢᵢ = rowᵢ(Tᵃ)·columnᵢ(Tᵇ), half the powers suffice."""
-    count, chances = edges.num_nodes, torch.empty(edges.num_nodes, steps, dtype=dtype)
-    found = chances.numpy()
+    count, probabilities = edges.num_nodes, torch.empty(edges.num_nodes, steps, dtype=dtype)
+    found = probabilities.numpy()
     walks = [_Walk(matrix.astype(found.dtype)) for matrix in _transitions(edges)]
     chunk = max(_FEWEST_ROWS, _CHUNK // max(walk.reach(-(-steps // 2)) for walk in walks))
     identity = scipy.sparse.eye_array(count, dtype=found.dtype, format="csr")
@@ -40,7 +40,7 @@ def _return_chances(edges: Edges, steps: int, dtype: torch.dtype) -> Tensor:
             else:
                 columns = rows if len(walks) == 1 else walks[1].advance(columns)
             found[start : start + chunk, step] = (rows * columns).sum(axis=1, dtype=np.float64)
-    return chances
+    return probabilities
 
 
 def _transitions(edges: Edges) -> list[scipy.sparse.csr_array]:

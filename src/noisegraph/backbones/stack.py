@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from noisegraph.backbones.backbone import Backbone
 from noisegraph.backbones.config import ModelConfig
-from noisegraph.backbones.first_layer import SharedPass
+from noisegraph.backbones.first_layer import FirstLayerCache
 from noisegraph.backbones.layers import BatchNorm, Conv, Linear, PairNorm, make_norm
 from noisegraph.backbones.network import Output
 from noisegraph.core.rules import Rule, refuse
@@ -27,7 +27,7 @@ PLAIN_RULES: tuple[Rule, ...] = (
 
 
 class Layer(nn.Module):
-    """dropout(activation(norm(conv(x)))), plus x if `residual` and the widths agree."""
+    """A hidden layer: x' = dropout(activation(norm(conv(x)))), plus x if `residual` is set and the widths agree."""
 
     def __init__(
         self,
@@ -42,7 +42,7 @@ class Layer(nn.Module):
         self.conv, self.norm = conv, make_norm(norm, conv.out_dim)
         self.activation, self.dropout = activation, Dropout(dropout)
         self.residual = residual and conv.in_dim == conv.out_dim
-        self._shared = SharedPass()
+        self._cache = FirstLayerCache()
 
     def forward(self, x: Matrix, graph: Graph, hop: Hop) -> Tensor:
         h = self.dropout(self._activate(self.conv(x, graph, hop)))
@@ -54,23 +54,23 @@ class Layer(nn.Module):
         return h + to_dense(hop.at_targets(graph.features)) if self.residual else h
 
     def _before_dropout(self, graph: Graph, hop: Hop) -> Tensor:
-        """As much of this as is the same in train and eval mode is shared between the two."""
-        conv, shared = self.conv, self._shared
+        """activation(norm(conv(features))). The part that is the same in train and eval mode goes through the cache."""
+        conv, cache = self.conv, self._cache
 
         def begin() -> Tensor:
             return conv.on_features(graph, hop)
 
-        def finish(begun: Tensor) -> Tensor:
-            return self._activate(conv.finish(begun, graph, hop))
+        def finish(x: Tensor) -> Tensor:
+            return self._activate(conv.finish(x, graph, hop))
 
-        if not shared.applies(self, graph, hop):
+        if not cache.applies(self, graph, hop):
             return finish(begin())
         conv_varies = any(map(_varies_with_mode, modules_of(conv)))
-        if conv_varies and type(conv).finish is Conv.finish:  # It does everything in `begin`.
+        if conv_varies and type(conv).finish is Conv.finish:  # Its dropout or batch norm is inside `begin`.
             return finish(begin())
         if conv_varies or _varies_with_mode(self.norm):
-            return finish(shared.result(self, begin))
-        return shared.result(self, lambda: finish(begin()))
+            return finish(cache.result(self, begin))
+        return cache.result(self, lambda: finish(begin()))
 
     def _activate(self, convolved: Tensor) -> Tensor:
         return self.activation(convolved if self.norm is None else self.norm(convolved))
@@ -80,14 +80,14 @@ def _varies_with_mode(module: nn.Module | None) -> bool:
     return isinstance(module, BatchNorm) or (isinstance(module, nn.Dropout) and module.p != 0)
 
 
-def _only_has_flag(module: nn.Module) -> bool:
-    """Whether a module does nothing of its own when the mode changes."""
+def _has_default_train(module: nn.Module) -> bool:
+    """Whether the module's `train()` does nothing but set the flag `training`."""
     kind = type(module)
     return kind.train is nn.Module.train and kind.__setattr__ is nn.Module.__setattr__ and "train" not in vars(module)
 
 
-def _design(modules: Sequence[nn.Module]) -> list[object]:
-    """What the shortcuts assume about these modules."""
+def _structure(modules: Sequence[nn.Module]) -> list[object]:
+    """The class, number of parameters, activation and in-place flag of each module."""
     return [
         (type(module), len(own_parameters(module)), (own := vars(module)).get("activation"), own.get("inplace"))
         for module in modules
@@ -95,14 +95,15 @@ def _design(modules: Sequence[nn.Module]) -> list[object]:
 
 
 class Stack(Backbone):
-    """An optional entry, hidden layers, an optional merge of their outputs (jumping knowledge), and an output layer.
+    """An optional input projection (`entry`), hidden layers, optional jumping knowledge, and an output layer.
 
     It takes two shortcuts, neither of which changes the mathematics. It computes only the receptive
     field of the nodes asked for. And where an evaluation pass and the next training pass cover the same
     rows, it computes the first layer once for both, as they agree up to the first dropout.
 
     A network that has hooks, or in which a module was replaced by one of another kind, takes neither. Each of its
-    modules is called as usual, with a dense row for every node in the graph's order.
+    modules is called as usual, with a dense row for every node in the graph's order. Under a dispatch mode, such as
+    a FLOP counter, it takes neither on a whole graph, but sparse features stay sparse.
 
     Attributes:
         adapter: Applied to the embeddings on their way to the output layer. A method may set it. If it works row
@@ -122,7 +123,7 @@ class Stack(Backbone):
         convs = [part for part in parts if isinstance(part, Conv)]
         self._local_layers = all(conv.local for conv in convs) and not any(isinstance(part, PairNorm) for part in parts)
         self._has_batch_norms = any(isinstance(part, BatchNorm) for part in parts)
-        self._design = _design(parts)
+        self._structure = _structure(parts)
 
     def build_entry(self, in_dim: int) -> nn.Module | None:
         """A module that maps (features, graph) to `hidden_channels` columns, row by row, before the first layer."""
@@ -168,19 +169,19 @@ class Stack(Backbone):
 
     @property
     def outputs_are_local(self) -> bool:
-        return self._local_layers and not self._has_batch_norms and self._is_as_built()
+        return self._local_layers and not self._has_batch_norms and self._is_unmodified()
 
     def train(self, mode: bool = True) -> Self:
-        """As `nn.Module.train`, whose way of setting the flags takes a tenth of an epoch on a small graph."""
+        """The same as `nn.Module.train`, but faster. On a small graph, PyTorch's takes a tenth of an epoch."""
         parts = modules_of(self)
-        if not isinstance(mode, bool) or not all(map(_only_has_flag, parts[1:])):
+        if not isinstance(mode, bool) or not all(map(_has_default_train, parts[1:])):
             return super().train(mode)
         for part in parts:
             vars(part)["training"] = mode
         return self
 
     def view(self, graph: Graph) -> Graph:
-        """The graph that the layers work on."""
+        """The graph that the layers work on: without its edges of weight 0, if a layer would not ignore them."""
         if graph.edge_weight is None or all(part.linear_in_weights for part in self._parts() if isinstance(part, Conv)):
             return graph
         return graph.pruned()
@@ -192,67 +193,68 @@ class Stack(Backbone):
         return torch.stack(states).amax(0) if self.jk == "max" else sum(states[1:], states[0])
 
     def forward(self, graph: Graph, nodes: Tensor | None = None) -> Output:
-        as_built = self._is_as_built()
-        if nodes is not None and self._needs_all_rows(graph, as_built):
-            return self._outputs(graph, None, as_built)[nodes]
-        return self._outputs(graph, nodes, as_built)
+        unmodified = self._is_unmodified()
+        if nodes is not None and self._needs_all_rows(graph, unmodified):
+            return self._outputs(graph, None, unmodified)[nodes]
+        return self._outputs(graph, nodes, unmodified)
 
     def embed(self, graph: Graph, nodes: Tensor | None = None) -> Tensor:
         if not self.layers:
             return self(graph, nodes).hidden
-        as_built = self._is_as_built()
-        if nodes is not None and self._needs_all_rows(graph, as_built):
-            return self._embeddings(graph, None, as_built)[nodes]
-        return self._embeddings(graph, nodes, as_built)
+        unmodified = self._is_unmodified()
+        if nodes is not None and self._needs_all_rows(graph, unmodified):
+            return self._embeddings(graph, None, unmodified)[nodes]
+        return self._embeddings(graph, nodes, unmodified)
 
-    def _outputs(self, graph: Graph, nodes: Tensor | None, as_built: bool) -> Output:
+    def _outputs(self, graph: Graph, nodes: Tensor | None, unmodified: bool) -> Output:
         if self.layers and not isinstance(self.output, Conv):
-            hidden = self._embeddings(graph, nodes, as_built)
+            hidden = self._embeddings(graph, nodes, unmodified)
             return Output(self.output(self._adapted(hidden)), hidden)
         graph = self.view(graph.for_pass())
         *hops, last = graph.hops(nodes, len(self.layers) + 1)
-        x = self._encode(graph, hops, as_built) if hops else self._input(graph, last, as_built)
-        return Output(self.output(self._adapted(x), graph, last), lambda: self._own(last.narrow(to_dense(x))))
+        x = self._encode(graph, hops, unmodified) if hops else self._input(graph, last, unmodified)
+        return Output(self.output(self._adapted(x), graph, last), lambda: self._editable(last.narrow(to_dense(x))))
 
-    def _embeddings(self, graph: Graph, nodes: Tensor | None, as_built: bool) -> Tensor:
+    def _embeddings(self, graph: Graph, nodes: Tensor | None, unmodified: bool) -> Tensor:
         graph = self.view(graph.for_pass())
-        return self._own(self._encode(graph, graph.hops(nodes, len(self.layers)), as_built))
+        return self._editable(self._encode(graph, graph.hops(nodes, len(self.layers)), unmodified))
 
-    def _own(self, hidden: Tensor) -> Tensor:
-        """Embeddings that a caller may edit. Those of a shallow network may lie in a cache."""
+    def _editable(self, hidden: Tensor) -> Tensor:
+        """The embeddings, copied if they may be a cached tensor, so that the caller may edit them."""
         return hidden if hidden.requires_grad or len(self.layers) > 1 else hidden.clone()
 
     def _parts(self) -> list[nn.Module]:
         """The modules that the stack was built from, or their replacements."""
         return modules_of(*map(children_of(self).get, ("input_dropout", "entry", "layers", "output")))
 
-    def _is_as_built(self) -> bool:
+    def _is_unmodified(self) -> bool:
+        """Whether it has no hooks and still has the structure that it was built with. The shortcuts need both."""
         parts, adapter = self._parts(), self.adapter
         if adapter is not None and (not getattr(adapter, "local", False) or is_hooked(*modules_of(adapter))):
             return False
-        return _design(parts) == self._design and not is_hooked(*parts)
+        return _structure(parts) == self._structure and not is_hooked(*parts)
 
-    def _needs_all_rows(self, graph: Graph, as_built: bool) -> bool:
-        if not (as_built and self._local_layers) or (tracing() and graph.origin is None):
+    def _needs_all_rows(self, graph: Graph, unmodified: bool) -> bool:
+        if not (unmodified and self._local_layers) or (tracing() and graph.origin is None):
             return True
         return self._has_batch_norms and any(isinstance(part, BatchNorm) and part.training for part in self._parts())
 
     def _adapted(self, x: Matrix) -> Matrix:
         return x if self.adapter is None else self.adapter(x)
 
-    def _input(self, graph: Graph, hop: Hop, as_built: bool) -> Matrix:
+    def _input(self, graph: Graph, hop: Hop, unmodified: bool) -> Matrix:
         x, dropout = hop.at_sources(graph.features), self.input_dropout
         if isinstance(x, Sparse) and type(dropout) is Dropout and not (dropout.inplace or is_hooked(dropout)):
             x = x.with_values(dropout(x.values)) if dropout.active else x
         else:
             x = dropout(to_dense(x))
-        x = x if as_built else to_dense(x)
+        x = x if unmodified else to_dense(x)
         return x if self.entry is None else self.entry(x, graph)
 
-    def _encode(self, graph: Graph, hops: Sequence[Hop], as_built: bool) -> Tensor:
+    def _encode(self, graph: Graph, hops: Sequence[Hop], unmodified: bool) -> Tensor:
         """The embeddings of the last hop's targets."""
-        on_features = as_built and self.entry is None and not self.input_dropout.active and not tracing()
-        x: Matrix | None = None if on_features else self._input(graph, hops[0], as_built)
+        on_features = unmodified and self.entry is None and not self.input_dropout.active and not tracing()
+        x: Matrix | None = None if on_features else self._input(graph, hops[0], unmodified)
         states: list[Tensor] = []
         for layer, hop in zip(self.layers, hops, strict=True):
             x = h = cast(Layer, layer).on_features(graph, hop) if x is None else layer(x, graph, hop)

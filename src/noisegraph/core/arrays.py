@@ -26,7 +26,7 @@ def to_array(value: Any) -> Any:
 
 
 def to_numbers(name: str, value: Any) -> Any:
-    """`to_array` for what a user gave as `name`."""
+    """`to_array` for an argument of the user, with an `InputError` that calls it `name` unless it holds numbers."""
     try:
         array = to_array(value)
     except (TypeError, ValueError) as error:

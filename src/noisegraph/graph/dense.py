@@ -14,8 +14,8 @@ from noisegraph.graph import flops
 
 _ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
 _ONEDNN_FROM = 1 << 24  # Multiply-adds. Below this, compiling a kernel for the shape costs more than it saves.
-_THIN_FROM = 1 << 15
-_NARROW = 16  # Rows shorter than a vector register are slow to reduce one by one.
+_THIN_FROM = 1 << 15  # Entries of the left matrix, from which a narrow result is computed as its transpose.
+_NARROW = 16  # The floats in a vector register. Kernels are slow on rows that are shorter than this.
 
 
 def matmul(a: Tensor, b: Tensor) -> Tensor:
@@ -23,7 +23,7 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     if not (a.is_cpu and (_is_large(a, b) or _is_thin(a, b))) or autocasting() or transforming():
         return a @ b
     if torch.is_grad_enabled() and (a.requires_grad or b.requires_grad):
-        return _Product.apply(a, b)
+        return _DenseProduct.apply(a, b)
     if not _is_large(a, b):
         return (b.T @ a.T).T.contiguous()
     # oneDNN reads its right operand in either layout, but copies a transposed left one.
@@ -39,24 +39,24 @@ def edge_matmul(a: Tensor, b: Tensor) -> Tensor:
 
 
 def tile_matmul(a: Tensor, b: Tensor) -> Tensor:
-    """`a @ b` without gradient, for a shape that recurs so often that far smaller products pay for their kernel."""
+    """`a @ b` without gradient, for shapes that recur often. Compiling a oneDNN kernel then pays at a smaller size."""
     if _ONEDNN and a.is_cpu and a.dtype == torch.float32 and a.numel() * b.shape[1] >= _ONEDNN_FROM >> 5:
         return onednn_matmul(a, b)
     return a @ b
 
 
 def _is_large(a: Tensor, b: Tensor) -> bool:
-    """Worth sending to oneDNN, which uses AVX-512 on any maker's CPU."""
+    """Whether the product is faster in oneDNN, which uses AVX-512 on the CPUs of any maker."""
     return _ONEDNN and a.dtype == torch.float32 and a.numel() * b.shape[1] >= _ONEDNN_FROM
 
 
 def _is_thin(a: Tensor, b: Tensor) -> bool:
-    """A result of a few columns, such as logits, which BLAS computes several times faster as rows."""
+    """Whether the result has few columns, as logits do. BLAS computes its transpose several times faster."""
     return b.shape[1] < _NARROW and a.numel() >= _THIN_FROM
 
 
-class _Product(torch.autograd.Function):
-    """Lets the backward pass choose its kernels too."""
+class _DenseProduct(torch.autograd.Function):
+    """A matrix product whose backward pass also chooses its kernels by `matmul`."""
 
     @staticmethod
     def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
@@ -106,7 +106,8 @@ class Dropout(nn.Dropout):
 
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
         super().__init__(p, inplace)
-        torch.randint(2**62, ())  # The initial weights that a seed gives, and so stored results, rest on this draw.
+        # Without this draw, a seed would give other initial weights than it did in the runs that users have stored.
+        torch.randint(2**62, ())
 
     @property
     def active(self) -> bool:
@@ -135,22 +136,22 @@ def random_bits() -> np.random.SFC64:
 def dropout_mask(like: Tensor, p: float, bits: np.random.SFC64) -> Tensor:
     """0 for each entry to drop and 1/(1 − p) for the rest. The same state of `bits` gives the same mask."""
     digits, masks = _mask_tables(p, like.dtype == torch.float64)
-    # Read the binary digits of the chance to keep from the last: OR with a fair coin turns a chance
-    # q into (1 + q)/2, and AND turns it into q/2. So a rate of 0.5 costs one bit an entry.
-    coins = bits.random_raw((len(digits), like.numel() // 64 + 1))
-    keep = coins[-1]
-    for digit, coin in zip(digits[-2::-1], coins, strict=False):
-        (np.bitwise_or if digit == "1" else np.bitwise_and)(keep, coin, out=keep)
+    # Combine random bits by the binary digits of the probability of keeping an entry, last digit first. OR with
+    # a random bit turns a probability q into (1 + q)/2, and AND turns it into q/2. So p = 0.5 needs one bit an entry.
+    words = bits.random_raw((len(digits), like.numel() // 64 + 1))
+    keep = words[-1]
+    for digit, word in zip(digits[-2::-1], words, strict=False):
+        (np.bitwise_or if digit == "1" else np.bitwise_and)(keep, word, out=keep)
     mask = masks.take(keep.view(np.uint8), axis=0).ravel()[: like.numel()]
     return torch.from_numpy(mask.reshape(like.shape)).to(like.dtype)
 
 
 @lru_cache(maxsize=16)
 def _mask_tables(p: float, double: bool) -> tuple[str, np.ndarray]:
-    """The binary digits of the chance to keep an entry, and the eight entries of a mask that each byte stands for."""
+    """The binary digits of 1 − p, and a table that turns each random byte into eight entries of a mask."""
     if not 0 <= p <= 1:
         raise ValueError(f"The dropout rate p must be between 0 and 1, but it is {p}.")
-    places = 16 if p < 0.9 else 32  # A small chance to keep needs more digits to be as exact.
+    places = 16 if p < 0.9 else 32  # A small probability of keeping needs more digits to be as precise.
     kept = min(max(1, round((1 - p) * 2**places)), 2**places - 1)
     every_byte = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
     scale = (np.float64 if double else np.float32)(0 if p == 1 else 1 / (1 - p))

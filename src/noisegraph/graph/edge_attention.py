@@ -1,7 +1,7 @@
-"""What attention over incoming edges needs: values moved between nodes and edges, and a softmax for each node.
+"""The kernels of attention over incoming edges: gathering node values onto edges, edge scores, and their softmax.
 
-Each move is a product with a sparse selection matrix, which is several times faster than indexing, above
-all in the backward pass, and deterministic on a GPU.
+Each gather or sum is a product with a sparse matrix of ones. That is several times faster than indexing, above
+all in the backward pass, and it is deterministic on a GPU.
 """
 
 import math
@@ -22,15 +22,15 @@ from noisegraph.graph.edges import Edges, Hop
 from noisegraph.graph.sparse import Pattern, Sparse
 
 NEGATIVE_SLOPE = 0.2  # Of the LeakyReLU in GAT and GATv2.
-_SHORTEST_PIECE = 8192
+_SMALLEST_CHUNK = 8192  # Edges.
 _SAFE_EXPONENT = 30  # Within ±30, exponentials, their sums and their gradients stay far inside float32's range.
 
 
 class Incidence:
-    """The selection matrices of a pattern with T rows (targets), S columns (sources) and E entries (edges)."""
+    """The incidence matrices of a pattern with T rows (targets), S columns (sources) and E entries (edges)."""
 
     def __init__(self, pattern: Pattern) -> None:
-        # It keeps the arrays and not the pattern, whose end removes it from the cache.
+        # The cache drops this object when the pattern is freed, so it must not refer to the pattern itself.
         self._starts, self._rows, self._columns = pattern.starts, pattern.rows, pattern.columns
         (self._targets, self._sources), self._device = pattern.shape, pattern.device
 
@@ -55,15 +55,15 @@ class Incidence:
 
     @cached_property
     def ends(self) -> Sparse:
-        """E×(T + S): from the targets' rows stacked on the sources', the sum over each edge's two ends."""
+        """E×(T + S): multiplied by the targets' rows stacked on the sources', it adds up the two ends of each edge."""
         return self._ends(slice(None))
 
     @cached_property
-    def pieces(self) -> list[tuple[slice, Sparse]]:
-        """`ends` in runs of edges that have about as many rows as the nodes do."""
-        step = max(_SHORTEST_PIECE, self._targets + self._sources)
-        runs = (slice(start, start + step) for start in range(0, len(self._rows), step))
-        return [(run, self._ends(run)) for run in runs]
+    def chunks(self) -> list[tuple[slice, Sparse]]:
+        """`ends`, split into chunks that each have about as many edges as there are nodes."""
+        step = max(_SMALLEST_CHUNK, self._targets + self._sources)
+        chunks = (slice(start, start + step) for start in range(0, len(self._rows), step))
+        return [(chunk, self._ends(chunk)) for chunk in chunks]
 
     def softmax(self, scores: Tensor) -> Tensor:
         """Normalise each column of the E×K scores over the edges into each target."""
@@ -71,8 +71,8 @@ class Incidence:
             rows = self.target.pattern.column_index.long()[:, None].expand_as(scores)
             empty = scores.new_zeros(self._targets, scores.shape[1])
             largest = empty.scatter_reduce(0, rows, scores.detach(), "amax", include_self=False)
-            shares = (scores - self.target @ largest).exp()
-            return shares / self.totals(shares)
+            attention = (scores - self.target @ largest).exp()
+            return attention / self.totals(attention)
         return _Softmax.apply(self, scores)
 
     def totals(self, values: Tensor) -> Tensor:
@@ -80,12 +80,12 @@ class Incidence:
         return self.target @ (self.target.T @ values)
 
     def maxima(self, values: Tensor) -> Tensor:
-        """The same with the maximum, which is much slower."""
+        """For each edge, the maximum over all the edges into its target. It is much slower than `totals`."""
         offsets = torch.from_numpy(self._starts).to(self._device)
         return self.target @ torch.segment_reduce(values, "max", offsets=offsets, unsafe=True)
 
-    def _ends(self, run: slice) -> Sparse:
-        both = np.stack([self._rows[run], self._columns[run] + self._targets], axis=1)
+    def _ends(self, chunk: slice) -> Sparse:
+        both = np.stack([self._rows[chunk], self._columns[chunk] + self._targets], axis=1)
         return self._selection(both, self._targets + self._sources)
 
     def _selection(self, picks: np.ndarray, width: int) -> Sparse:
@@ -98,34 +98,36 @@ _incidences: WeakKeyDictionary[Pattern, Incidence] = WeakKeyDictionary()
 
 
 class _Softmax(torch.autograd.Function):
-    """Works in place and keeps only its result, since on a dense graph E×K tensors are most of the memory."""
+    """The softmax over incoming edges. It works in place and saves only its result, as E×K tensors are large."""
 
     @staticmethod
     def forward(ctx: Any, incidence: Incidence, scores: Tensor) -> Tensor:
         if len(scores) and torch.stack(torch.aminmax(scores)).abs().max() > _SAFE_EXPONENT:
             scores = scores - incidence.maxima(scores)
-        shares = (scores * math.log2(math.e)).exp2_()  # On some CPUs, several times faster than `exp`.
-        shares /= incidence.totals(shares)
+        attention = (scores * math.log2(math.e)).exp2_()  # On some CPUs, several times faster than `exp`.
+        attention /= incidence.totals(attention)
         ctx.incidence = incidence
-        ctx.save_for_backward(shares)
-        return shares
+        ctx.save_for_backward(attention)
+        return attention
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
-        (shares,) = ctx.saved_tensors
-        weighted = shares * grad
-        return None, weighted.addcmul_(shares, ctx.incidence.totals(weighted), value=-1)
+        (attention,) = ctx.saved_tensors
+        weighted = attention * grad
+        return None, weighted.addcmul_(attention, ctx.incidence.totals(weighted), value=-1)
 
 
-def attended(graph: Graph, hop: Hop, self_loop: bool) -> Sparse:
+def attention_edges(graph: Graph, hop: Hop, self_loop: bool) -> Sparse:
     """The edges that a hop attends over, with their weights.
 
     With `self_loop`, each node's loops are replaced by one that has the mean weight of its other incoming edges.
     """
-    return hop.block(graph.operator("attended", lambda: _relooped(graph)) if self_loop else graph.adjacency())
+    return hop.block(
+        graph.operator("attention_edges", lambda: _with_mean_loops(graph)) if self_loop else graph.adjacency()
+    )
 
 
-def combine(pattern: Pattern, attention: Tensor, messages: Tensor, average: bool) -> Tensor:
+def aggregate_heads(pattern: Pattern, attention: Tensor, messages: Tensor, average: bool) -> Tensor:
     """Each head's weighted sum of messages, concatenated or averaged. `attention` is E×K and `messages` K×S×b."""
     heads = zip(attention.T.contiguous(), messages.contiguous(), strict=True)
     sums = [Sparse(pattern, weights) @ rows for weights, rows in heads]
@@ -153,10 +155,10 @@ def dynamic_scores(
 
 
 class _DynamicScores(torch.autograd.Function):
-    """LeakyReLU(r_i + l_j + w_ij m)·A for each edge: E×K.
+    """`dynamic_scores` in memory that does not grow with edges × width.
 
-    No product of node rows gives this, so it makes a row for each edge. It does so for a run of edges at a
-    time, and again in the backward pass, so that memory holds no more such rows than there are nodes.
+    The scores need a row of hidden values for each edge. This makes those rows for one chunk of edges at a time,
+    and makes them again in the backward pass.
     """
 
     @staticmethod
@@ -167,8 +169,8 @@ class _DynamicScores(torch.autograd.Function):
         ctx.incidence = incidence
         ctx.save_for_backward(nodes, vectors, weights, shift)
         scores = nodes.new_empty(len(incidence), vectors.shape[1])
-        for run, _, rows in _edge_rows(incidence, nodes, weights, shift):
-            scores[run] = matmul(rows, vectors)
+        for chunk, _, rows in _edge_rows(incidence, nodes, weights, shift):
+            scores[chunk] = matmul(rows, vectors)
         return scores
 
     @staticmethod
@@ -176,28 +178,28 @@ class _DynamicScores(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         nodes, vectors, weights, shift = ctx.saved_tensors
         totals = [None if part is None else torch.zeros_like(part) for part in (nodes, vectors, weights, shift)]
-        of_nodes, of_vectors, of_weights, of_shift = cast(list[Tensor], totals)
-        for run, ends, rows in _edge_rows(ctx.incidence, nodes, weights, shift):
-            of_vectors += (grad[run].T @ rows).T
-            of_rows = torch.ops.aten.leaky_relu_backward(grad[run] @ vectors.T, rows, NEGATIVE_SLOPE, True)
-            of_nodes += ends.T @ of_rows
+        grad_nodes, grad_vectors, grad_weights, grad_shift = cast(list[Tensor], totals)
+        for chunk, ends, rows in _edge_rows(ctx.incidence, nodes, weights, shift):
+            grad_vectors += (grad[chunk].T @ rows).T
+            grad_rows = torch.ops.aten.leaky_relu_backward(grad[chunk] @ vectors.T, rows, NEGATIVE_SLOPE, True)
+            grad_nodes += ends.T @ grad_rows
             if weights is not None:
-                of_weights[run] = of_rows @ shift
-                of_shift.addmv_(of_rows.T, weights[run])
+                grad_weights[chunk] = grad_rows @ shift
+                grad_shift.addmv_(grad_rows.T, weights[chunk])
         return None, *totals
 
 
 def _edge_rows(
     incidence: Incidence, nodes: Tensor, weights: Tensor | None, shift: Tensor | None
 ) -> Iterator[tuple[slice, Sparse, Tensor]]:
-    for run, ends in incidence.pieces:
+    for chunk, ends in incidence.chunks:
         rows = ends @ nodes
         if weights is not None and shift is not None:
-            rows.addr_(weights[run], shift)
-        yield run, ends, F.leaky_relu_(rows, NEGATIVE_SLOPE)
+            rows.addr_(weights[chunk], shift)
+        yield chunk, ends, F.leaky_relu_(rows, NEGATIVE_SLOPE)
 
 
-def _relooped(graph: Graph) -> Sparse:
+def _with_mean_loops(graph: Graph) -> Sparse:
     edges, weight = graph.edges, graph.edge_weight
     others: Edges = edges
     if edges.is_loop.any():

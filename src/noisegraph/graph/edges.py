@@ -1,4 +1,4 @@
-"""The structure of a graph, and which part of it a few nodes' outputs depend on."""
+"""The edges of a graph, and the receptive fields of its nodes: the part of the graph that their outputs depend on."""
 
 import weakref
 from collections import OrderedDict
@@ -18,8 +18,8 @@ from noisegraph.graph.sparse import Matrix, Pattern, Sparse, take_rows, values_o
 
 T = TypeVar("T")
 
-_MOST_NODES = 0.7  # A layer that needs more of the graph than this computes all of it.
-_FIELDS_KEPT = 6
+_MOST_NODES = 0.7  # If a layer needs a larger share of the nodes than this, it computes them all.
+_CACHED_FIELDS = 6  # The receptive fields of this many sets of nodes are cached.
 
 
 # A FLOP count must not depend on what is already cached, so the making of a cached value counts nothing.
@@ -27,7 +27,7 @@ _compute_constant = flops.counted_as(flops.nothing)(in_ordinary_mode)
 
 
 class Memo:
-    """Remembers what is derived from an immutable object, for as long as that object lives."""
+    """A base class that caches values derived from an immutable object, for as long as the object lives."""
 
     def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
         if key not in self._memos:
@@ -35,7 +35,7 @@ class Memo:
         return self._memos[key]
 
     def latest(self, name: str, key: Hashable, compute: Callable[[], T]) -> T:
-        """`memo` that keeps one value under `name`, for a large one whose `key` may change from run to run."""
+        """Like `memo`, but `name` holds only its latest value. Use it for a large value whose `key` often changes."""
         if name not in self._memos or self._memos[name][0] != key:
             self._memos[name] = key, _compute_constant(compute)
         return self._memos[name][1]
@@ -53,7 +53,7 @@ class Edges(Memo):
 
     def __init__(self, source: np.ndarray, target: np.ndarray, num_nodes: int, device: torch.device) -> None:
         self.source, self.target, self.num_nodes, self.device = source, target, num_nodes, device
-        self.everything = Hop(None, None)
+        self.all_nodes = Hop(None, None)
         self._fields: OrderedDict[Hashable, list[Hop]] = OrderedDict()
         self._index: tuple[Tensor, EditCheck] | None = None
         self._edited: Edges | None = None
@@ -67,8 +67,8 @@ class Edges(Memo):
         return cls(index[0], index[1], num_nodes, device)
 
     @classmethod
-    def following(cls, edge_index: Tensor | np.ndarray, num_nodes: int, device: torch.device) -> Self:
-        """Edges whose `index` is the caller's own tensor, if it is int64 and on the device, and else a copy."""
+    def sharing_index(cls, edge_index: Tensor | np.ndarray, num_nodes: int, device: torch.device) -> Self:
+        """Edges that use the caller's tensor as their `index`, so that its edits are seen. Other types are copied."""
         listed = to_numpy(edge_index).copy()
         edges = cls.from_index(listed, num_nodes, device)
         if not isinstance(edge_index, Tensor):
@@ -94,29 +94,29 @@ class Edges(Memo):
         return self._index[0]
 
     def current(self, *, by_value: bool) -> "Edges":
-        """These edges, or those that `index` lists if it has been edited.
+        """These edges, or, if the tensor `index` has been edited in place, the edges that it now lists.
 
         Args:
-            by_value: Also find edits that PyTorch does not count, where that needs no wait for a GPU.
+            by_value: On a CPU, compare the values too. That also finds edits made through `.data` or NumPy.
         """
-        if self._agrees_with_index(by_value):
+        if self._matches_index(by_value):
             return self
-        if self._edited is None or not self._edited._agrees_with_index(by_value):
-            self._edited = Edges.following(self.index, self.num_nodes, self.device)
+        if self._edited is None or not self._edited._matches_index(by_value):
+            self._edited = Edges.sharing_index(self.index, self.num_nodes, self.device)
         return self._edited
 
     def lists_same_as_index(self) -> bool:
         return self._index is None or all(map(np.array_equal, to_numpy(self.index), (self.source, self.target)))
 
-    def _agrees_with_index(self, by_value: bool) -> bool:
+    def _matches_index(self, by_value: bool) -> bool:
         if self._index is None:
             return True
-        index, stamp = self._index
-        return self.lists_same_as_index() if by_value and index.is_cpu else stamp.unchanged()
+        index, check = self._index
+        return self.lists_same_as_index() if by_value and index.is_cpu else check.unchanged()
 
     @cached_property
     def incoming(self) -> tuple[Pattern, np.ndarray]:
-        """Row i lists the nodes that send to i. The array gives the edge behind each entry."""
+        """The pattern whose row i lists the nodes that send to i, and the number of the edge behind each entry."""
         return Pattern.of_pairs(self.target, self.source, (self.num_nodes, self.num_nodes), self.device)
 
     @cached_property
@@ -146,7 +146,7 @@ class Edges(Memo):
 
     def select(self, kept: np.ndarray) -> "Edges":
         """The edges that a mask or a list of positions picks."""
-        picked = np.flatnonzero(kept) if kept.dtype == bool else kept  # Indexing by a mask is many times slower.
+        picked = np.flatnonzero(kept) if kept.dtype == bool else kept  # `take` is many times faster than a mask.
         return Edges(self.source.take(picked), self.target.take(picked), self.num_nodes, self.device)
 
     def induced(self, nodes: np.ndarray) -> "Edges":
@@ -157,7 +157,7 @@ class Edges(Memo):
         """`induced`, and for each of its edges the entry of `incoming` that it came from."""
         pattern, _ = self.incoming
         entries, starts = pattern.entries_of(nodes)
-        place = np.zeros(self.num_nodes, dtype=pattern.columns.dtype)  # Untouched zeros cost no time.
+        place = np.zeros(self.num_nodes, dtype=pattern.columns.dtype)  # The system clears only the pages that are used.
         place[nodes] = np.arange(1, len(nodes) + 1)
         source = place.take(pattern.columns.take(entries)) - 1
         target = np.arange(len(nodes), dtype=source.dtype).repeat(np.diff(starts))
@@ -171,7 +171,7 @@ class Edges(Memo):
             return Sparse(pattern, torch.ones(len(self), dtype=dtype, device=self.device))
         return Sparse(pattern, weight.index_select(0, pattern.tensor(order)))
 
-    def marks(self) -> scipy.sparse.csr_array:
+    def boolean_matrix(self) -> scipy.sparse.csr_array:
         """The Boolean matrix that is true at (source, target) for each edge, however often it is listed."""
         parts = (np.ones(len(self), dtype=bool), (self.source, self.target))
         return scipy.sparse.csr_array(parts, shape=(self.num_nodes, self.num_nodes))
@@ -183,12 +183,12 @@ class Edges(Memo):
             return np.arange(self.num_nodes)[nodes]
         return nodes.copy()
 
-    def field(self, nodes: np.ndarray, depth: int) -> list["Hop"]:
+    def receptive_field(self, nodes: np.ndarray, depth: int) -> list["Hop"]:
         """The receptive field of `nodes`: what each of `depth` layers must read and write, first layer first."""
         key = (depth, nodes.dtype, nodes.tobytes())
         if key not in self._fields:
             self._fields[key] = self._trace(self.ids_of(nodes), depth)
-            if len(self._fields) > _FIELDS_KEPT:
+            if len(self._fields) > _CACHED_FIELDS:
                 self._fields.popitem(last=False)
         self._fields.move_to_end(key)
         return self._fields[key]
@@ -206,7 +206,7 @@ class Edges(Memo):
                 break
             hops.append(Hop(sources, nodes))
             nodes = sources
-        return [self.everything] * (depth - len(hops)) + hops[::-1]
+        return [self.all_nodes] * (depth - len(hops)) + hops[::-1]
 
 
 class _IdentityCache:
@@ -229,9 +229,10 @@ class _IdentityCache:
 
 
 class Hop:
-    """The nodes that one layer reads (`sources`) and writes (`targets`); None means all, in order.
+    """The nodes that one layer reads (`sources`) and those that it computes (`targets`). None means all, in order.
 
-    Listed sources begin with the targets. Selections from constant matrices are cached.
+    This is what DGL calls a block. If the sources are listed, the list begins with the targets. Rows and blocks
+    that are selected from a constant matrix are cached.
     """
 
     def __init__(self, sources: np.ndarray | None, targets: np.ndarray | None) -> None:
@@ -239,7 +240,7 @@ class Hop:
         self._blocks, self._source_rows, self._target_rows = _IdentityCache(), _IdentityCache(), _IdentityCache()
 
     def block(self, matrix: Sparse) -> Sparse:
-        """The targets × sources block of an N×N matrix on the graph's edges and loops."""
+        """The targets' rows and the sources' columns of an N×N matrix whose entries are edges or self-loops."""
         if (targets := self.targets) is None:
             return matrix
         layout = self._blocks.get(matrix.pattern, lambda: matrix.pattern.submatrix(targets, self.sources))

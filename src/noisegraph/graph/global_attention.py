@@ -52,7 +52,10 @@ def _rate(dropout: nn.Dropout) -> float:
 
 
 class _BlockAttention(torch.autograd.Function):
-    """The backward pass makes each block and its mask again. Nodes are columns, so that no product is narrow."""
+    """Attention that holds one block of scores at a time. The backward pass computes each block and mask again.
+
+    Nodes are stored as columns, because BLAS is slow on products whose result has few columns.
+    """
 
     @staticmethod
     def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor, rate: float) -> Tensor:
@@ -70,12 +73,12 @@ class _BlockAttention(torch.autograd.Function):
     @flops.counted_as(flops.nothing)
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
         (query, key, value, out), bits = ctx.saved_tensors, copy.deepcopy(ctx.bits)
-        expected = (grad * out).sum(1, keepdim=True)
+        mean_grad = (grad * out).sum(1, keepdim=True)
         grad_query, grad_key, grad_value = (torch.zeros_like(part) for part in (query, key, value))
         for head, block, attention in _blocks(query, key):
             kept = attention if bits is None else attention * dropout_mask(attention, ctx.rate, bits)
             grad_value[head].addmm_(grad[block], kept)
-            grad_scores = (grad[block].T @ value[head]).mul_(kept).addcmul_(attention, expected[block].T, value=-1)
+            grad_scores = (grad[block].T @ value[head]).mul_(kept).addcmul_(attention, mean_grad[block].T, value=-1)
             grad_query[block] = key[head] @ grad_scores.T
             grad_key[head].addmm_(query[block], grad_scores)
         return grad_query, grad_key, grad_value, None

@@ -29,7 +29,7 @@ class Operator(Protocol):
 
 
 class _CurrentEdges:
-    """The field `Graph.edges`. It stores `own_edges`, and gives the edges that `edge_index` lists now."""
+    """The descriptor of `Graph.edges`. It stores `own_edges`, and on reading follows any edit of `edge_index`."""
 
     def __set__(self, graph: "Graph", edges: Edges) -> None:
         vars(graph)["own_edges"] = edges
@@ -37,25 +37,36 @@ class _CurrentEdges:
     def __get__(self, graph: "Graph | None", owner: type) -> Edges:
         if graph is None:
             raise AttributeError("edges")  # This tells `dataclass` that the field has no default.
-        unseen = graph.persistent or (graph.fixed and "edge_index" not in vars(graph))
-        return graph.own_edges.current(by_value=not unseen)
+        # Comparing the values is needed only if a caller may have edited them.
+        trusted = graph.persistent or (graph.fixed and "edge_index" not in vars(graph))
+        return graph.own_edges.current(by_value=not trusted)
 
 
 @dataclass(frozen=True, eq=False)
 class Graph(Memo):
-    """Nodes with features, joined by directed edges.
+    """Nodes with features, joined by directed edges. It has no labels.
 
-    A graph holds the tensors that it is given and does not copy them, so each pass sees their present values.
-    It caches only what depends on tensors that no caller edits. The last three attributes say which those are.
+    A method gets its graphs from its `Task`; `Graph.build` makes one from arrays. A graph holds the tensors that it
+    is given and does not copy them, so each pass sees their present values. It caches only what depends on tensors
+    that no caller edits. The last three attributes say which those are.
 
     Attributes:
-        own_features: None for a mini-batch that reads its `features` from its origin, and copies them only if asked.
+        own_features: The stored features. None for a mini-batch that reads them from the graph it was cut from.
         edge_weight: One weight for each edge, or None. **An edge of weight 0 is absent**, so a method
             can switch edges off without paying for a new structure.
         origin: For a mini-batch, the graph that it was cut from and its nodes' ids there.
-        persistent: It will be used for many epochs, so precomputing on it pays. Nobody may edit it.
-        fixed: No caller edits its tensors, at least until `x` or `edge_index` hands one out.
+        persistent: It is used for many epochs, so precomputing on it pays. Nobody may edit it.
+        fixed: No caller edits its tensors, at least until one is read through `x` or `edge_index`.
         fixed_features: The same holds for its features alone.
+
+    Example:
+        >>> import torch
+        >>> from noisegraph import Graph
+        >>> graph = Graph.build(torch.eye(3), torch.tensor([[0, 1], [1, 2]]))
+        >>> graph.num_nodes, graph.num_features
+        (3, 3)
+        >>> graph.with_weights(torch.tensor([0.0, 2.0])).pruned().edge_index.tolist()
+        [[1], [2]]
     """
 
     own_features: Matrix | None
@@ -69,11 +80,13 @@ class Graph(Memo):
     def __post_init__(self) -> None:
         tensors = {"features": self.own_features, "weight": self.edge_weight}
         self.own_edges: Edges
-        self._stamps: dict[str, EditCheck]
-        vars(self)["_stamps"] = {name: EditCheck(values_of(held)) for name, held in tensors.items() if held is not None}
+        self._edit_checks: dict[str, EditCheck]
+        vars(self)["_edit_checks"] = {
+            name: EditCheck(values_of(held)) for name, held in tensors.items() if held is not None
+        }
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy starts with nothing cached, and its owner may edit it."""
+        """A copy starts with nothing cached, and whoever made it may edit it."""
         state = {field.name: getattr(self, field.name) for field in fields(self)}
         flags = dict.fromkeys(("persistent", "fixed", "fixed_features"), False)
         return state | flags | {"own_features": self.features}
@@ -143,12 +156,12 @@ class Graph(Memo):
         """The N×F features. Later passes see an edit of this tensor, and give it a gradient if it asks for one."""
         stored = self.own_features
         if isinstance(stored, Sparse) and (stored.values.requires_grad or not self._unedited("features")):
-            return stored.to_dense()  # The values are a caller's, who edits those and not this copy.
+            return stored.to_dense()  # The caller owns the sparse values, so no dense copy can be cached.
         return self._dense
 
     @property
     def x_was_read(self) -> bool:
-        return "x" in self._stamps
+        return "x" in self._edit_checks
 
     @cached_property
     def edge_index(self) -> Tensor:
@@ -164,7 +177,7 @@ class Graph(Memo):
     def with_edges(self, edges: Tensor | np.ndarray | Edges, weight: Tensor | None = None) -> "Graph":
         """The same nodes with other edges. Gradients flow into `weight`."""
         if not isinstance(edges, Edges):
-            edges = Edges.following(edges, self.num_nodes, self.device)
+            edges = Edges.sharing_index(edges, self.num_nodes, self.device)
         if weight is not None and weight.shape != (len(edges),):
             raise ValueError(f"Expected one weight for each of {len(edges)} edges, got {tuple(weight.shape)}.")
         return Graph(self.features, edges, weight, self.origin, fixed_features=self._has_constant_features)
@@ -212,16 +225,16 @@ class Graph(Memo):
 
     @property
     def is_constant(self) -> bool:
-        """Whether what was derived from its tensors earlier still holds."""
+        """Whether its tensors are known to be unedited, so that cached values are still right."""
         fixed = (self.persistent or self.fixed) and self._has_constant_features
         return fixed and self._unedited("weight") and self.edges is self.own_edges
 
     def for_pass(self) -> Self:
-        """This graph in a form that caches what layers derive from it. Its tensors must not change during its use."""
+        """This graph as a `fixed` one, which caches what layers derive from it. Use it for one pass only."""
         if self.is_constant:
             return self
         features = self.features
-        if not self._has_constant_features:  # Selections of rows are cached by identity, so this needs a new one.
+        if not self._has_constant_features:  # Selected rows are cached by object, so make a new object.
             features = features.with_values(features.values) if isinstance(features, Sparse) else features[:]
         return replace(self, own_features=features, persistent=False, fixed=True)
 
@@ -233,38 +246,38 @@ class Graph(Memo):
         return super().latest(name, key, compute) if self._caches else compute()
 
     def derive(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """`memo` for a value that depends on the weights, so that one without gradient never replaces one with."""
+        """`memo` for a value that depends on the edge weights. It is cached apart with and without gradient."""
         tracked = self.edge_weight is not None and self.edge_weight.requires_grad and torch.is_grad_enabled()
         return compute() if tracked and checkpointing() else self.memo((key, tracked), compute)
 
     def operator(self, key: Hashable, compute: Callable[[], Sparse]) -> Sparse:
-        """`derive` for a matrix that depends on the edges and their weights alone. Its user may edit it."""
-        kept: dict[str, tuple[Sparse, EditCheck]]
+        """Cache a matrix that depends only on the edges and weights. If a caller edits it, it is computed again."""
+        cache: dict[str, tuple[Sparse, EditCheck]]
         if self.edge_weight is None:  # All graphs with these edges share it, whatever their features.
-            kept, make = self.edges.memo((key, self.dtype), dict), lambda: in_ordinary_mode(compute)
+            cache, make = self.edges.memo((key, self.dtype), dict), lambda: in_ordinary_mode(compute)
         else:
-            kept, make = self.derive(key, dict), (lambda: in_ordinary_mode(compute)) if self.persistent else compute
-        if not kept or not kept["matrix"][1].unchanged():
-            kept["matrix"] = (matrix := make()), EditCheck(matrix.values)
-        return kept["matrix"][0]
+            cache, make = self.derive(key, dict), (lambda: in_ordinary_mode(compute)) if self.persistent else compute
+        if not cache or not cache["matrix"][1].unchanged():
+            cache["matrix"] = (matrix := make()), EditCheck(matrix.values)
+        return cache["matrix"][0]
 
     def hops(self, nodes: Tensor | None, depth: int) -> list[Hop]:
         """What each of `depth` layers must compute to give the outputs of `nodes` (None: all)."""
         if nodes is None:
-            return [self.edges.everything] * depth
-        return self.edges.field(to_numpy(nodes), depth)
+            return [self.edges.all_nodes] * depth
+        return self.edges.receptive_field(to_numpy(nodes), depth)
 
     def adjacency(self) -> Sparse:
         """A[i, j] = the weight of the edge j → i."""
         return self.operator("adjacency", lambda: self.edges.matrix(self.edge_weight, self.dtype))
 
     def looped(self, self_loop: SelfLoop) -> Sparse:
-        """The adjacency with loops of weight 1 added."""
+        """The adjacency matrix with self-loops of weight 1 added."""
         if not self_loop:
             return self.adjacency()
         edges, weight = self.edges.with_loops(everywhere=self_loop == "always"), self.edge_weight
         if weight is not None:
-            if self_loop is True and self.edges.is_loop.any():  # A loop that is switched off counts as missing.
+            if self_loop is True and self.edges.is_loop.any():  # A loop of weight 0 counts as missing.
                 weight = weight.masked_fill(torch.from_numpy(self.edges.is_loop).to(self.device) & (weight == 0), 1)
             weight = torch.cat([weight, weight.new_ones(len(edges) - len(weight))])
         return edges.matrix(weight, self.dtype)
@@ -280,7 +293,7 @@ class Graph(Memo):
         return self.operator(("normalized", self_loop), normalize)
 
     def propagation(self, hop: Hop, self_loop: SelfLoop) -> Operator:
-        """What a GCN layer multiplies by. A subclass may add edges here that it never lists."""
+        """The normalised adjacency that a GCN layer multiplies by. A subclass may add edges that it never lists."""
         return hop.block(self.normalized(self_loop))
 
     @cached_property
@@ -288,19 +301,19 @@ class Graph(Memo):
         stored, rows = self.feature_rows()
         assert rows is not None
         copied = in_ordinary_mode(lambda: take_rows(stored, rows))
-        self._stamps["features"] = EditCheck(values_of(copied))
+        self._edit_checks["features"] = EditCheck(values_of(copied))
         return copied
 
     @cached_property
     def _dense(self) -> Tensor:
         features = self.features
         dense = in_ordinary_mode(lambda: to_dense(features))
-        self._stamps["x"] = EditCheck(dense)
+        self._edit_checks["x"] = EditCheck(dense)
         return dense
 
     @property
     def _x_may_differ(self) -> bool:
-        """Whether `x` has been handed out, and must be taken for the features since it may have been edited."""
+        """Whether a caller has read `x` and may have edited it. If so, `x` replaces the stored features."""
         if not self.x_was_read or (self.persistent and self._unedited("x")):
             return False
         return not isinstance(self.own_features, Sparse) or self._unedited("features")
@@ -312,11 +325,12 @@ class Graph(Memo):
 
     @property
     def _caches(self) -> bool:
-        # A persistent graph is worth leaving a special mode for, and none of its tensors can belong to that mode.
+        # Cached values are computed outside of autocast, inference mode and `torch.func`. That is possible only if
+        # the graph's tensors were not made in such a mode, which is known of a persistent graph.
         return self.is_constant and (self.persistent or not special_mode())
 
     def _unedited(self, name: str) -> bool:
-        return name not in self._stamps or self._stamps[name].unchanged()
+        return name not in self._edit_checks or self._edit_checks[name].unchanged()
 
 
 def inverse_sqrt(degrees: Tensor) -> Tensor:

@@ -17,15 +17,19 @@ from noisegraph.graph.dense import matmul
 
 warnings.filterwarnings("ignore", "Sparse (CSR tensor support is in beta|invariant checks)", UserWarning)
 
-_SHORTEST = 1e-12
-_FEW = 1 << 14
+_MIN_NORM = 1e-12
+_RADIX_SORT_BELOW = 1 << 14  # Fewer entries are sorted by NumPy in less time than SciPy takes to check its arguments.
 
 
 class Pattern:
-    """Where the entries of a matrix are, row by row (CSR). A position may occur more than once.
+    """The positions of a sparse matrix's entries, in compressed sparse row (CSR) form. A position may repeat.
 
-    The structure is worked out on the host with NumPy, and copied to the device on first use. A method
-    that derives another pattern also returns, for each of its entries, the entry here that it came from.
+    The structure is computed on the CPU with NumPy, and copied to the device on first use. A method that derives
+    a new pattern also returns an index: entry k of the new pattern is entry `index[k]` of this one.
+
+    Attributes:
+        starts: The entries of row i are those from `starts[i]` up to `starts[i + 1]`.
+        columns: The column of each entry.
     """
 
     def __init__(self, starts: np.ndarray, columns: np.ndarray, width: int, device: torch.device) -> None:
@@ -40,7 +44,7 @@ class Pattern:
         cls, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int], device: torch.device
     ) -> tuple[Self, np.ndarray]:
         """The pattern with an entry for each (row, column) pair. Within a row they keep their order."""
-        if max(len(rows), shape[0]) < _FEW:  # A radix sort is done before SciPy has checked its arguments.
+        if max(len(rows), shape[0]) < _RADIX_SORT_BELOW:
             order = rows.astype(np.uint16).argsort(kind="stable")
             starts = np.bincount(rows + 1, minlength=shape[0] + 1).cumsum()
             return cls(starts, columns.take(order), shape[1], device), order
@@ -92,7 +96,10 @@ class Pattern:
         return np.arange(starts[-1]) + (first - starts[:-1]).repeat(counts), starts
 
     def submatrix(self, rows: np.ndarray, columns: np.ndarray | None = None) -> tuple["Pattern", Tensor]:
-        """The given rows. With `columns`, which must cover their entries, columns are renumbered to match."""
+        """The pattern of the given rows, and the entries that it takes from this one.
+
+        If `columns` is given, it must list every column that those rows use. Column `columns[j]` becomes column j.
+        """
         entries, starts = self.entries_of(rows)
         found, width = self.columns.take(entries), self.shape[1]
         if columns is not None:
@@ -110,7 +117,7 @@ class Pattern:
 
 @dataclass(frozen=True, eq=False)
 class Sparse:
-    """A pattern with a value for each entry."""
+    """A sparse matrix: a `Pattern`, and a value for each of its entries. `matrix @ x` is differentiable in both."""
 
     pattern: Pattern
     values: Tensor
@@ -137,10 +144,10 @@ class Sparse:
     def T(self) -> "Sparse":
         if self.values.requires_grad or transforming():
             return self._transpose()
-        kept = vars(self).get("_kept_transpose")
-        if kept is None or not kept[0].unchanged():
-            kept = vars(self)["_kept_transpose"] = EditCheck(self.values), in_ordinary_mode(self._transpose)
-        return kept[1]
+        cached = vars(self).get("_cached_transpose")
+        if cached is None or not cached[0].unchanged():
+            cached = vars(self)["_cached_transpose"] = EditCheck(self.values), in_ordinary_mode(self._transpose)
+        return cached[1]
 
     def with_values(self, values: Tensor) -> "Sparse":
         return Sparse(self.pattern, values)
@@ -152,8 +159,8 @@ class Sparse:
         """This matrix's values on a pattern derived from its own."""
         return Sparse(pattern, self.values.index_select(0, entries))
 
-    def spread(self, columns: np.ndarray, width: int) -> "Sparse":
-        """A wider matrix, in which column j has moved to `columns[j]`. So spread(ids)·x equals self·x[ids]."""
+    def widened(self, columns: np.ndarray, width: int) -> "Sparse":
+        """A wider matrix, with column j moved to `columns[j]`. Multiplying it by x equals `self @ x[columns]`."""
         pattern = self.pattern
         return Sparse(Pattern(pattern.starts, columns.take(pattern.columns), width, pattern.device), self.values)
 
@@ -170,13 +177,13 @@ class Sparse:
         return self.with_values(values)
 
     def __matmul__(self, x: Tensor) -> Tensor:
-        if autocasting():  # Long sums need the matrix's own precision.
+        if autocasting():  # A sum over many neighbours loses too much in half precision.
             x = x.to(torch.promote_types(x.dtype, self.values.dtype))
         if transforming():
             terms = self.values.to(x.dtype)[:, None] * x[self.pattern.column_index]
             return terms.new_zeros(self.shape[0], x.shape[1]).index_add(0, self.pattern.row_index, terms)
         if torch.is_grad_enabled() and (x.requires_grad or self.values.requires_grad):
-            return _Product.apply(self, self.values, x)
+            return _SparseProduct.apply(self, self.values, x)
         return _multiply(self.pattern, self.values, x)
 
     def _transpose(self) -> "Sparse":
@@ -197,7 +204,7 @@ def to_dense(matrix: Matrix) -> Tensor:
 
 
 def values_of(matrix: Matrix) -> Tensor:
-    """The tensor that stores its numbers, and so has its dtype, device and gradient."""
+    """The tensor that stores the matrix's numbers, and so has its dtype, device and gradient."""
     return matrix.values if isinstance(matrix, Sparse) else matrix
 
 
@@ -214,8 +221,8 @@ def scale_columns(matrix: Matrix, factors: Tensor) -> Matrix:
 
 
 def unit_rows(x: Tensor) -> Tensor:
-    """Each row divided by its length, differentiably. A row of zeros stays one."""
-    return x * (x * x).sum(1, keepdim=True).clamp(min=_SHORTEST**2).rsqrt()
+    """Each row divided by its length, differentiably. A row of zeros stays zero."""
+    return x * (x * x).sum(1, keepdim=True).clamp(min=_MIN_NORM**2).rsqrt()
 
 
 def unit_features(features: Matrix) -> Matrix:
@@ -223,7 +230,7 @@ def unit_features(features: Matrix) -> Matrix:
     if not isinstance(features, Sparse):
         return unit_rows(features)
     squares = features.with_values(features.values.square()).row_sums()
-    return features.scaled(rows=squares.clamp(min=_SHORTEST**2).rsqrt())
+    return features.scaled(rows=squares.clamp(min=_MIN_NORM**2).rsqrt())
 
 
 def pagerank(matrix: Sparse, start: Tensor, restart: float, steps: int) -> Tensor:
@@ -250,7 +257,7 @@ def _multiply(pattern: Pattern, values: Tensor, x: Tensor) -> Tensor:
 def _dots(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
     if left.dtype.itemsize < 4:  # The kernel has no half precision.
         return _dots(pattern, left.float(), right.float()).to(left.dtype)
-    if padding := -left.shape[1] % 8:  # The kernel is many times slower on a part of a vector register.
+    if padding := -left.shape[1] % 8:  # The kernel is many times slower unless the width is a multiple of 8.
         left, right = F.pad(left, (0, padding)), F.pad(right, (0, padding))
     # PyTorch refuses more entries than a matrix has positions, which repeated edges can cause.
     if missing := max(0, -(-len(pattern) // max(1, len(left))) - len(right)):
@@ -260,7 +267,7 @@ def _dots(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
     return torch.sparse.sampled_addmm(mask, left.contiguous(), right.contiguous().T).values()
 
 
-class _Product(torch.autograd.Function):
+class _SparseProduct(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, matrix: Sparse, values: Tensor, x: Tensor) -> Tensor:
         ctx.matrix = matrix

@@ -174,7 +174,7 @@ def _entries(edges: Edges) -> Pattern:
     """Where Ω can be non-zero: (i, j) once for each edge i → j, and the diagonal."""
 
     def build() -> Pattern:
-        marks = edges.with_loops().marks()
+        marks = edges.with_loops().boolean_matrix()
         return Pattern(marks.indptr, marks.indices, edges.num_nodes, edges.device)
 
     return edges.memo("attention entries", build)

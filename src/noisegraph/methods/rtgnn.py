@@ -100,7 +100,7 @@ class RTGNN(Method, name="rtgnn", batched_evaluation=False, makes_edge_weights=T
 
     def step(self, batch: Batch, epoch: int) -> Tensor:
         params, epochs = self.params, self.task.training.epochs
-        z = unit_rows(self.encoder.on_features(self.base, self.base.edges.everything).relu())
+        z = unit_rows(self.encoder.on_features(self.base, self.base.edges.all_nodes).relu())
         graph = self._augment(prune(self.candidates.pairs.dots(z, z), params.tau))
         everyone = Peers(torch.stack([net(graph).logits.T for net in self.peers]).log_softmax(1))
         labelled, pseudo = everyone[batch.nodes], everyone[confident(everyone, self.unlabelled, params.th)]

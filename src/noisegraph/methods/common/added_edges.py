@@ -15,7 +15,7 @@ from torch import Tensor
 
 from noisegraph.backbones import Backbone
 from noisegraph.backbones.gcn import GCNConv
-from noisegraph.backbones.gcn_modified import Augmented
+from noisegraph.backbones.gcn_modified import NormAndResidual
 from noisegraph.backbones.layers import Conv
 from noisegraph.backbones.mlp import NodeConv
 from noisegraph.backbones.stack import Stack
@@ -52,7 +52,7 @@ class Mirrored:
 def only_propagates(net: Backbone) -> bool:
     """Whether all that a backbone does with edges is to multiply by `Graph.propagation`."""
     convs = [part for part in net.modules() if isinstance(part, Conv)]
-    return isinstance(net, Stack) and all(type(conv) in (GCNConv, Augmented, NodeConv) for conv in convs)
+    return isinstance(net, Stack) and all(type(conv) in (GCNConv, NormAndResidual, NodeConv) for conv in convs)
 
 
 def unlisted(graph: Graph, added: Added) -> Graph:
@@ -163,8 +163,8 @@ class _Unlisted(Graph):
 
     def hops(self, nodes: Tensor | None, depth: int) -> list[Hop]:
         """The list does not tell which nodes an output depends on, so only the last layer leaves rows out."""
-        last = self.edges.everything if nodes is None else Hop(None, nodes.numpy(force=True))
-        return [*[self.edges.everything] * (depth - 1), last]
+        last = self.edges.all_nodes if nodes is None else Hop(None, nodes.numpy(force=True))
+        return [*[self.edges.all_nodes] * (depth - 1), last]
 
     def propagation(self, hop: Hop, self_loop: SelfLoop) -> Operator:
         own = self.given.derive(("looped", self_loop), lambda: self.given.looped(self_loop))

@@ -14,7 +14,7 @@ def links(graph: Graph) -> Sparse:
     """A[i, j] = 1 if an edge leads from i to j, however often it is listed. No loops are added."""
 
     def build() -> Sparse:
-        matrix = Sparse.from_scipy(graph.edges.marks(), graph.device)
+        matrix = Sparse.from_scipy(graph.edges.boolean_matrix(), graph.device)
         return matrix.with_values(matrix.values.to(graph.dtype))
 
     return graph.memo("links", build)

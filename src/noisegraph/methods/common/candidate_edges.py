@@ -35,7 +35,7 @@ class Candidates:
         def find() -> Candidates:
             partners = nearest(unit_features(graph.features), queries, keys, k)[0].numpy(force=True)
             proposed = Edges(queries.repeat(partners.shape[1]), partners.ravel(), graph.num_nodes, graph.device)
-            return Candidates(unordered_pairs(proposed.marks() > graph.edges.marks(), graph.device))
+            return Candidates(unordered_pairs(proposed.boolean_matrix() > graph.edges.boolean_matrix(), graph.device))
 
         return graph.latest("candidates", (queries.tobytes(), keys.tobytes(), k), find)
 

@@ -23,7 +23,7 @@ class Links:
 
     @staticmethod
     def of(edges: Edges) -> "Links":
-        return edges.memo("links", lambda: Links(unordered_pairs(edges.marks(), edges.device)))
+        return edges.memo("links", lambda: Links(unordered_pairs(edges.boolean_matrix(), edges.device)))
 
     @property
     def num_unlinked(self) -> int:

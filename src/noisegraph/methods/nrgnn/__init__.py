@@ -207,7 +207,7 @@ class EdgeEncoder(nn.Module):
         self.first, self.second = GCNConv(in_dim, width), GCNConv(width, width)
 
     def forward(self, graph: Graph) -> Tensor:
-        hop = graph.edges.everything
+        hop = graph.edges.all_nodes
         return self.second(self.first.on_features(graph, hop).relu(), graph, hop)
 
 
