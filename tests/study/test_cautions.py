@@ -65,7 +65,10 @@ def split_study(folder, metric="accuracy", **dataset):
 def test_a_claim_on_one_split_says_so_with_the_error_that_resampling_its_nodes_gives(tmp_path, metric):
     done = split_study(tmp_path, metric, split_seed=1)
     results, random = done.results, np.random.default_rng(0)
-    test, runs = results.test_set("a", 1), {name: [results.stored(name, run) for run in range(1, 5)] for name in "ab"}
+    test, runs = (
+        results.test_set("a", 1),
+        {name: [results.evidence_of(name, run) for run in range(1, 5)] for name in "ab"},
+    )
     key = "ranks" if metric == "roc_auc" else "predictions"
 
     def mean(name, nodes):

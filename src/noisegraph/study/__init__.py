@@ -1,4 +1,10 @@
-"""Sealed studies: fix a question, its runs and its verdict rule, then keep a record that a sceptic can verify."""
+"""Sealed studies: fix a question, its runs and its verdict rule, then keep a record that a sceptic can verify.
+
+The public functions are in `sealing`, `running`, `verifying`, `reporting` and `notes`, and the folders hold what those
+use. `verifier` defines which sequences of events make a valid record, and is copied into each one as `verify.py`.
+
+A *cell* is an arm of the plan or, if the arm sweeps, one combination of its settings. A *run* is a cell with a run id.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

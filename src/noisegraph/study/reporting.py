@@ -1,4 +1,4 @@
-"""A verified record as a page, or as a table of its runs."""
+"""Reporting a study: a verified record as an HTML or Markdown page, a CSV table of its runs, or JSON."""
 
 import json
 import zipfile
@@ -28,7 +28,11 @@ _COLUMNS = ("arm", "cell", "role", *NAMES, "run_id", "status", "attempts", "metr
 
 @dataclass(frozen=True, repr=False)
 class StudyReport:
-    """A notebook shows it as the HTML page."""
+    """The report of a verified study. A notebook shows it as the HTML page.
+
+    Attributes:
+        study: The verified study, as `verify` returns it.
+    """
 
     study: Study
 
@@ -82,13 +86,33 @@ class StudyReport:
 
 
 def report(record: PathLike) -> StudyReport:
-    """The report of a record, given as a folder or a zip file. A record that fails verification gets none."""
+    """Verify a study's record, and make its report. The page of an unfinished study shows no scores.
+
+    Args:
+        record: The record's folder, or a zip file of it.
+
+    Returns:
+        The report, which can be saved or turned into text.
+
+    Raises:
+        BrokenRecordError: The record fails verification.
+
+    Example:
+        >>> from noisegraph import study
+        >>> config = {"dataset": {"name": "csbm"}, "model": {"name": "gcn"}, "training": {"method": "standard"}}
+        >>> sealed = study.seal({"title": "A plain GCN", "experiment": config, "arms": [{"name": "gcn"}]}, "record")
+        >>> study.report("record").text("md").splitlines()[0]
+        '# A plain GCN'
+    """
     return StudyReport(verify(record))
 
 
 @contextmanager
 def renewing_pages(log: Log) -> Iterator[None]:
-    """Write the pages in a record's folder again after a block that adds to it. A crash leaves none that is stale."""
+    """Keep the pages in a record's folder up to date with a block that appends to the record.
+
+    They are deleted before the block and written after it, so that a crash leaves no outdated page.
+    """
     pages = [path for name in PAGES if (path := log.root / name).is_file()]
     for path in pages:
         path.unlink()
@@ -100,6 +124,7 @@ def renewing_pages(log: Log) -> Iterator[None]:
 
 
 def _is_evidence(path: Path) -> bool:
+    """Whether writing to this path would overwrite a file of a record, or a zip file that may hold one."""
     if path.name in (LOG, SCRIPT, VERDICT):
         return path.with_name(LOG).exists()
     return path.is_file() and (path.parent.name == ARTIFACTS or zipfile.is_zipfile(path))

@@ -1,4 +1,4 @@
-"""Doing the runs that a sealed plan still lacks, and then analysing them once."""
+"""Running a sealed study: do the runs that its record still lacks, log every attempt, and write the verdict."""
 
 import json
 import logging
@@ -19,7 +19,7 @@ from noisegraph.study.execution.commands import run_commands
 from noisegraph.study.execution.preparing import PreparedPlan, prepare, refuse_changes
 from noisegraph.study.execution.signals import StopRequest, stoppable
 from noisegraph.study.pinning import pins, plan_location
-from noisegraph.study.record.privacy import masked
+from noisegraph.study.record.privacy import mask_names
 from noisegraph.study.record.writing import RecordWriter, appending, now
 from noisegraph.study.reporting import renewing_pages
 from noisegraph.study.verifier import FORMAT, VERDICT, Log, sha256
@@ -41,18 +41,33 @@ def run(
     allow_code: bool = False,
     progress: bool = True,
 ) -> Study:
-    """Run a sealed study to its verdict, or go on with one that was interrupted.
+    """Run a sealed study to its verdict, or resume one that was interrupted.
 
     Ctrl-C, SIGTERM and SIGHUP stop it. The runs in progress are logged as stopped, which uses up no retry.
 
     Args:
+        record: The folder that `seal` made.
         workers: Processes to use; by default as many as the cores and the memory allow. No result depends on it.
         scheduler: The address of a Dask scheduler, whose workers then do the training.
         base: The folder of the plan, if it has moved or was sealed elsewhere.
         allow_code: Run the commands and plug-ins of a record that was sealed by another user or machine.
+        progress: Show a progress bar.
+
+    Returns:
+        The finished study, which has been verified.
 
     Raises:
-        InputError: Something pinned has changed.
+        InputError: Something that the seal pinned has changed.
+        BrokenRecordError: The record fails verification.
+
+    Example:
+        >>> from noisegraph import study
+        >>> config = {"dataset": {"name": "csbm"}, "model": {"name": "gcn"}, "training": {"method": "standard"}}
+        >>> plan = {"title": "A plain GCN", "experiment": config, "arms": [{"name": "gcn", "runs": "1-2"}]}
+        >>> sealed = study.seal(plan, "record")
+        >>> finished = study.run("record", workers=1, progress=False)
+        >>> finished.verdict["verdict"], finished.verdict["arms"]["gcn"]["n"]
+        ('complete', 2)
     """
     check_counts(workers=workers)
     with stoppable() as stop, appending(record) as writer:
@@ -87,6 +102,7 @@ def _prepare_if_unchanged(record: Log, base: PathLike | None, allow_code: bool) 
 
 
 def _check_machine(prepared: PreparedPlan) -> None:
+    """Refuse cells that need a GPU or more memory than this machine has. Each dataset is loaded once."""
     for names in grouped(prepared.specs, lambda name: prepared.plan.cells[name].data).values():
         specs = [prepared.specs[name] for name in names]
         check_machine(specs, dataset_for(specs[0]))
@@ -100,6 +116,13 @@ def _write_verdict(writer: RecordWriter) -> None:
 
 @dataclass(frozen=True)
 class _StudySession:
+    """One call of `run`, which logs the start and the end of every attempt.
+
+    Attributes:
+        advance: Moves the progress bar on by one run.
+        changes: Sentences on the pinned files that have changed during this session. Any one stops the study.
+    """
+
     writer: RecordWriter
     prepared: PreparedPlan
     executor: Executor
@@ -140,12 +163,12 @@ class _StudySession:
             starts = self._starts(list(runs))
             if command:
                 at_once = (self.workers or usable_cores()) if command.parallel else 1
-                with self.stop.deferred():  # So that what the commands have printed is kept.
+                with self.stop.deferred():  # A stop waits until the commands' output has been logged.
                     self._collect(run_commands(self.prepared, starts, at_once, self._is_stopping))
             else:
                 self._collect(train(self.prepared, starts, self.executor))
             refuse_changes(self.changes)
-            if self.stop.received:  # Python drops an exception that is raised in a finaliser.
+            if self.stop.received:  # Raise it again, as Python drops an exception that arrives during a finaliser.
                 raise KeyboardInterrupt
 
     def _collect(self, attempts: Generator[Attempt, None, None]) -> None:
@@ -156,7 +179,7 @@ class _StudySession:
                 self._end(attempt.stopped(self._why_stopped()) if self._is_stopping() else attempt)
 
     def _look_for_changes(self, cell: str) -> None:
-        """Unlike noisegraph's own code, a user's files may be read anew by each run."""
+        """Check the user's pinned files again. Unlike noisegraph's own code, each run may read them anew."""
         self.changes.extend([] if self.changes else self.prepared.changes(cell))
 
     def _is_stopping(self) -> bool:
@@ -164,11 +187,11 @@ class _StudySession:
 
     def _why_stopped(self) -> str:
         if self.changes:
-            return masked(self.changes[0], self.prepared.base)
+            return mask_names(self.changes[0], self.prepared.base)
         return f"The study was stopped by {(self.stop.received or signal.SIGINT).name.replace('SIGINT', 'Ctrl-C')}."
 
     def _starts(self, runs: list[tuple[str, int]]) -> Iterator[RunStart]:
-        """Log each run at the moment when it is taken."""
+        """Yield the runs one by one, and log each one's start at the moment when a worker takes it."""
         record = self.writer.log
         for cell, run in runs:
             self._look_for_changes(cell)

@@ -45,6 +45,7 @@ def require(condition: object, problem: str) -> None:
 
 
 def canonical(value: Any) -> bytes:
+    """JSON with sorted keys and no spaces, so that equal values always have equal hashes."""
     return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False).encode()
 
 
@@ -58,13 +59,13 @@ class Log:
     def __init__(self, root: Any) -> None:
         self.root = root
         self.events: list[dict[str, Any]] = []
-        self.artifacts: dict[str, tuple[str, int]] = {}  # digest: "files" or "texts", and who named it first
-        self.redacted: dict[str, dict[str, Any]] = {}  # digest: the event that withdrew it
-        self.attempts: dict[tuple[str, int], int] = {}
-        self.cut_off: dict[tuple[str, int], int] = {}  # the attempts that count against the limit on retries
+        self.artifacts: dict[str, tuple[str, int]] = {}  # digest: "files" or "texts", and the first event to name it
+        self.redacted: dict[str, dict[str, Any]] = {}  # digest: the event that redacted it
+        self.attempts: dict[tuple[str, int], int] = {}  # run: how often it was started
+        self.cut_off: dict[tuple[str, int], int] = {}  # run: how many attempts count against the limit on retries
         self.running: set[tuple[str, int]] = set()
-        self.settled: dict[tuple[str, int], dict[str, Any]] = {}  # the event that ended the run for good
-        self.deadline = math.inf
+        self.settled: dict[tuple[str, int], dict[str, Any]] = {}  # run: the event that ended its last attempt
+        self.deadline = math.inf  # the time cap, in seconds since the epoch
         self.capped = False
         self.verdict: dict[str, Any] | None = None
 
@@ -73,7 +74,7 @@ class Log:
         return self.events[-1]["hash"] if self.events else "0" * 64
 
     def read(self, digest: str, name: str = "") -> bytes:
-        """An artifact, or the file `name`, which must have this digest."""
+        """The content of an artifact, or of the file `name`, after checking that it has this digest."""
         require(DIGEST.fullmatch(digest), f"{digest!r} is not a digest")
         name = name or f"{ARTIFACTS}/{digest}"
         require((self.root / name).is_file(), f"{name} is missing")
@@ -92,6 +93,7 @@ class Log:
         return score is not None and (below is None or score < below) and (above is None or score > above)
 
     def due(self) -> list[tuple[str, int]]:
+        """The planned runs that have not yet ended for good."""
         runs = ((cell, run) for cell, ids in self.runs.items() for run in sorted(ids))
         return [run for run in runs if run not in self.settled and self.is_planned(*run)]
 
@@ -156,7 +158,7 @@ class Log:
             self.settled[run] = event
 
     def abandoned(self) -> list[dict[str, Any]]:
-        """The ends of those attempts after which a run could be started again."""
+        """The `end` events of attempts that do not count, because their run could be started again."""
         ends = (event for event in self.events if event["type"] == "end")
         return [end for end in ends if self.settled.get((end["cell"], end["run"])) is not end]
 
@@ -172,7 +174,7 @@ def locate(record: Path) -> Any:
 
 
 def check(root: Any, lines: list[bytes]) -> Log:
-    """Follow the events, and check every file that they name."""
+    """Add the events to a new log one by one, and then check every file that they name."""
     log = Log(root)
     require(lines, f"{LOG} is empty")
     for number, line in enumerate(lines, 1):
@@ -195,7 +197,7 @@ def check(root: Any, lines: list[bytes]) -> Log:
 
 
 def verify(record: Path, head: str | None = None) -> tuple[Log, list[str]]:
-    """The log of an intact record, and what was established. Raises BrokenRecordError otherwise."""
+    """Return the log of an intact record, and sentences on what was checked. Raise BrokenRecordError otherwise."""
     try:
         root = locate(record)
         require((root / LOG).is_file(), f"{LOG} is missing from {record}")
@@ -222,7 +224,7 @@ def verify(record: Path, head: str | None = None) -> tuple[Log, list[str]]:
 
 
 def _cautions(log: Log) -> list[str]:
-    """What an intact record may still hold against its verdict. `noisegraph study verify` gives the details."""
+    """Sentences on what may weaken the verdict of an intact record. `noisegraph study verify` gives the details."""
     material = [1] * sum(map(bool, log.plan.get("deviations", [])))
     material += [event["n"] for event in log.events if event["type"] == "note" and event.get("material")]
     abandoned = [end["n"] for end in log.abandoned()]

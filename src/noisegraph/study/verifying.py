@@ -1,4 +1,4 @@
-"""Verifying a record: what `verify.py` checks, and every score, interval and verdict derived again."""
+"""Verifying a record: make the checks of `verify.py`, then derive every score, interval and verdict again."""
 
 import json
 import zlib
@@ -14,16 +14,17 @@ from noisegraph.study import verifier
 from noisegraph.study.analysis import cautions, sentences
 from noisegraph.study.analysis.verdict import StudyResults
 from noisegraph.study.record import evidence
-from noisegraph.study.record.writing import Event, existing
+from noisegraph.study.record.writing import Event, find_record
 from noisegraph.study.verifier import LOG, MALFORMED, VERDICT, BrokenRecordError, require
 
 
 @dataclass(frozen=True, repr=False)
 class Study:
-    """A record that has been verified.
+    """A study whose record has been verified. Printing it shows the verdict, each claim's outcome and the cautions.
 
     Attributes:
-        verdict: The content of `verdict.json`; None until the study is finished.
+        results: The sealed plan and the scores. `results.scores[arm][run_id]` is a score in percentage points.
+        verdict: The content of `verdict.json`, or None until the study is finished.
         assurances: What was checked, in sentences.
     """
 
@@ -33,6 +34,7 @@ class Study:
 
     @property
     def head(self) -> str:
+        """The hash of the record's last event, which identifies the whole record up to that event."""
         return self.results.log.head
 
     @property
@@ -60,22 +62,33 @@ def verify(
     base: PathLike | None = None,
     allow_code: bool = False,
 ) -> Study:
-    """Check a record, given as a folder or a zip file.
+    """Check that a record is intact, and that its scores, intervals and verdict follow from its evidence.
 
     Args:
+        record: The record's folder, or a zip file of it.
         head: A hash that was published earlier, which some event must have.
         replay: How many runs, picked at random, to do again and compare.
         base: The folder that the plan's paths start from, for a replay.
         allow_code: Let a replay run the record's commands and plug-ins.
 
+    Returns:
+        The verified study, as `run` returns it. An unfinished one passes too, and its `verdict` is None.
+
     Raises:
-        BrokenRecordError: Naming the first bad event or file.
+        BrokenRecordError: The record fails a check. The message names the first bad event or file.
+
+    Example:
+        >>> from noisegraph import study
+        >>> config = {"dataset": {"name": "csbm"}, "model": {"name": "gcn"}, "training": {"method": "standard"}}
+        >>> sealed = study.seal({"title": "A plain GCN", "experiment": config, "arms": [{"name": "gcn"}]}, "record")
+        >>> study.verify("record", head=sealed.head).assurances[-1]
+        'The given head is event 1. Events that follow it: 0.'
     """
     if replay < 0:
         raise InputError(f"replay is {replay}, but it should be a number of runs, such as 5.")
     if head is not None and not verifier.DIGEST.fullmatch(head.lower()):
         raise InputError(f"The head '{head}' is not a whole hash. Give all of its 64 hexadecimal digits.")
-    log, assurances = verifier.verify(existing(record), head)
+    log, assurances = verifier.verify(find_record(record), head)
     results, verdict = StudyResults(log), None
     if scores := _check_scores(results):
         assurances.append(f"All {scores:,} scores follow from the predictions, test labels or output in this record.")
@@ -91,6 +104,7 @@ def verify(
 
 
 def _check_scores(results: StudyResults) -> int:
+    """Derive each logged score from its predictions or its command's output, and return how many there are."""
     log, plan = results.log, results.plan
 
     def derived(end: Event) -> float | None:
@@ -102,8 +116,8 @@ def _check_scores(results: StudyResults) -> int:
         except evidence.InvalidRunError:
             return None
 
-    # An attempt with evidence is checked even if it claims no score, or a low one could be passed off as lost.
-    # A stopped attempt may have any evidence, and the score that it shows is stated beside the verdict.
+    # An attempt with evidence is checked even if it logs no score. Otherwise an author could log a low score as a
+    # lost attempt and try again. Stopped attempts are exempt, and any score that they reached is shown as a caution.
     ends = [event for event in log.events if event["type"] == "end" and event["status"] != "stopped"]
     ends = [end for end in ends if "score" in end or end.get("files")]
     for end in ends:

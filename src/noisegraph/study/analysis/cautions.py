@@ -1,11 +1,11 @@
-"""What stands beside the verdict wherever that is shown, because it could change what the verdict means."""
+"""The cautions that are shown beside the verdict: material deviations, abandoned attempts, and a single split."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from noisegraph.reports.tables import counted
 from noisegraph.study.analysis import sampling_error
-from noisegraph.study.analysis.sentences import spans, text
+from noisegraph.study.analysis.sentences import ranges, text
 from noisegraph.study.analysis.verdict import StudyResults
 from noisegraph.study.record import evidence
 from noisegraph.study.record.writing import Event
@@ -14,14 +14,14 @@ _SCORES_AT_MOST = 10
 
 
 def of_study(results: StudyResults) -> list[str]:
-    """Each is one line without control characters, so that an author's text cannot write over a terminal."""
+    """Every caution, as one line each. Control characters are removed, so an author's text cannot alter a terminal."""
     found = [*_material_deviations(results), *_abandoned_attempts(results)]
     found += sampling_error.sentences(results) if results.log.verdict else []
     return ["".join(letter if letter.isprintable() else " " for letter in " ".join(one.split())) for one in found]
 
 
 def deviations(results: StudyResults) -> list[dict[str, Any]]:
-    """Those of the plan, whose event is the seal, and then those that were noted later."""
+    """The deviations that the plan declares, which belong to event 1, and then those that were noted later."""
     found = [
         {"event": 1, "material": material, "text": text(results, f"deviations.{number}")}
         for number, material in enumerate(results.plan.deviations, 1)
@@ -43,7 +43,7 @@ def _material_deviations(results: StudyResults) -> Iterator[str]:
 
 
 def _abandoned_attempts(results: StudyResults) -> Iterator[str]:
-    """Whoever watches a run can end it when it looks bad, and no log tells that from an honest interruption."""
+    """Point out attempts that did not count. A log cannot show whether one was ended because it looked bad."""
     log = results.log
     if not (ends := log.abandoned()):
         return
@@ -52,7 +52,7 @@ def _abandoned_attempts(results: StudyResults) -> Iterator[str]:
     most = max(log.attempts[end["cell"], end["run"]] for end in ends)
     yield (
         f"Attempts that do not count: {' and '.join(f'{count:,} {kind}' for kind, count in kinds.items() if count)} "
-        f"(events {spans(end['n'] for end in ends)}), with up to {counted(most, 'attempt')} at one run. "
+        f"(events {ranges(end['n'] for end in ends)}), with up to {counted(most, 'attempt')} at one run. "
         "Where a run's result varies between attempts, ending some of them can bias the scores."
     )
     if log.verdict and (reached := [one for end in ends for one in _score_reached(results, end)]):
@@ -61,10 +61,11 @@ def _abandoned_attempts(results: StudyResults) -> Iterator[str]:
 
 
 def _score_reached(results: StudyResults, end: Event) -> Iterator[str]:
+    """The score that an abandoned attempt had reached, if any, beside the score that counts for its run."""
     plan, log, files = results.plan, results.log, end.get("files", {})
     cell, scores = plan.cells[end["cell"]], []
     if cell.command and "output" in files:
-        printed = evidence.stated_values(log.read(files["output"]).decode(errors="replace"), cell.command.key)
+        printed = evidence.printed_values(log.read(files["output"]).decode(errors="replace"), cell.command.key)
         scores = [value * cell.command.scale for value in printed[-1:]]
     elif "run" in files:
         scores = [results.score_of(end["cell"], end["run"], files["run"])]

@@ -1,4 +1,4 @@
-"""A study's scored cells, handed to the statistics and tables of an ordinary report."""
+"""A study's leaderboard: its scored cells, converted to the stored runs that an ordinary report analyses."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -13,21 +13,21 @@ from noisegraph.results.store import StoredRun
 from noisegraph.study.analysis.verdict import StudyResults
 
 
-def boarded(results: StudyResults) -> list[str]:
-    """The scored cells that train, if some of them come from a sweep or differ in method."""
+def cell_names(results: StudyResults) -> list[str]:
+    """The cells on the leaderboard: all scored cells that train, or none unless they sweep or differ in method."""
     trained = {name: cell for name, cell in results.plan.ordered.items() if cell.config and cell.role == "scored"}
     methods = {cell.config["training"]["method"] for cell in trained.values() if cell.config}
     return list(trained) if len(methods) > 1 or any(name != cell.arm for name, cell in trained.items()) else []
 
 
 def analyses(results: StudyResults) -> list[Analysis]:
-    """One for each metric, since two-class data has its own."""
-    by_metric = cells.grouped(boarded(results), lambda name: results.plan.cells[name].metric)
+    """An analysis for each metric. There can be two, since two-class data is ranked by ROC-AUC by default."""
+    by_metric = cells.grouped(cell_names(results), lambda name: results.plan.cells[name].metric)
     return [_analysis(results, names, metric) for metric, names in by_metric.items()]
 
 
 def _analysis(results: StudyResults, names: list[str], metric: str) -> Analysis:
-    """Rows are named by their method alone wherever that is clear, since the page lists each one's settings."""
+    """Rows get their shortest unambiguous names, usually the method's, since the page lists their settings below."""
     baseline = results.plan.analysis.baseline
     groups = make_groups([cell for name in names for cell in _cells(results, name)], baseline, metric)
     short = Analysis(groups, baseline).names
@@ -37,7 +37,7 @@ def _analysis(results: StudyResults, names: list[str], metric: str) -> Analysis:
 
 def _cells(results: StudyResults, name: str) -> list[cells.StoredCell]:
     cell, scores = results.plan.cells[name], results.scores[name]
-    folder = Path(cell.arm, "runs")  # Arms with equal settings are told apart by the parent's name.
+    folder = Path(cell.arm, "runs")  # A report tells cells with equal settings apart by their parent folder.
     header = {"config": cell.config, "generator": {"data": results.plan.pins["data"][cell.data]}}
     runs = {}
     for run in results.planned[name]:
@@ -61,7 +61,8 @@ def _outcome(results: StudyResults, name: str, run: int) -> dict[str, Any]:
         "test_correct": correct,
     }
     if cell.metric == "roc_auc":
-        # A report needs only the order of the probabilities and which lie above one half, and the record has both.
-        ranks, predictions = (np.array(results.stored(name, run)[key]) for key in ("ranks", "predictions"))
+        # The record stores ranks and not probabilities. A report needs only their order and which exceed one half,
+        # so the ranks are shifted to be at least 1 where class 1 is predicted, and at most 0 elsewhere.
+        ranks, predictions = (np.array(results.evidence_of(name, run)[key]) for key in ("ranks", "predictions"))
         outcome["test_probabilities"] = 1.0 + ranks - ranks[predictions == 1].min(initial=len(ranks))
     return outcome

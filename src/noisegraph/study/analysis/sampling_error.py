@@ -1,4 +1,7 @@
-"""Saying when a claim rests on one set of test nodes, whose luck no number of runs averages out."""
+"""The caution for a claim whose runs all share one test set, with that set's sampling error.
+
+More runs cannot reduce this error, so the claim's interval does not include it.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -7,15 +10,15 @@ import numpy as np
 
 from noisegraph.reports import node_errors, splits
 from noisegraph.reports.tables import counted
-from noisegraph.study.analysis.verdict import ClaimResult, StudyResults
+from noisegraph.study.analysis.verdict import Finding, StudyResults
 from noisegraph.study.record import evidence
 
-# Any metric but accuracy is computed anew without each part of the test nodes, for this many runs at most.
+# The jackknife for metrics other than accuracy uses this many groups of test nodes, and at most this many runs.
 _PARTS, _RUNS = 50, 20
 
 
 def sentences(results: StudyResults) -> Iterator[str]:
-    """One for each `matches` or `beats` claim that has an outcome, if its runs share their test nodes."""
+    """A caution for each `matches` or `beats` claim that has an outcome, if its runs share their test nodes."""
     for finding in results.findings:
         claim, plan = finding.claim, results.plan
         if claim.rule == "precision" or not finding.interval:
@@ -33,7 +36,8 @@ def sentences(results: StudyResults) -> Iterator[str]:
         ).rstrip()
 
 
-def _size(results: StudyResults, finding: ClaimResult, names: Sequence[str], runs: Sequence[int]) -> str:
+def _size(results: StudyResults, finding: Finding, names: Sequence[str], runs: Sequence[int]) -> str:
+    """A sentence that gives the sampling error, or an empty one if it cannot be estimated."""
     if not math.isfinite(error := _half_width(results, names, runs)):
         return ""
     what = "the difference" if len(names) > 1 else f"the mean of {names[0]}"
@@ -54,12 +58,12 @@ def _half_width(results: StudyResults, names: Sequence[str], runs: Sequence[int]
         by_node = sum(sign * results.correct(name, run) for sign, name in signed for run in runs) / len(runs)
         return 100 * node_errors.half_width(float(np.var(by_node)) / count, 1 / count)
 
-    # The delete-a-group jackknife.
+    # The delete-a-group jackknife: compute the score again with each group of test nodes left out in turn.
     parts, runs = min(_PARTS, count), runs[:_RUNS]
     part, without = np.random.RandomState(0).permutation(count) % parts, np.zeros(parts)
     for sign, name in signed:
         for run in runs:
-            stored = results.stored(name, run)
+            stored = results.evidence_of(name, run)
             outputs = {key: np.array(stored[key]) for key in ("predictions", "ranks") if key in stored}
             for index in range(parts):
                 kept = part != index

@@ -6,15 +6,15 @@ from itertools import groupby, pairwise
 
 from noisegraph import stats
 from noisegraph.reports.tables import counted
-from noisegraph.study.analysis.verdict import ClaimResult, StudyResults, as_verdict, rounding_interval
+from noisegraph.study.analysis.verdict import Finding, StudyResults, as_verdict, rounding_interval
 from noisegraph.study.plans.sealed import SealedClaim
 from noisegraph.study.record.writing import Event, text_of
 
-_SPANS_AT_MOST = 6
+_RANGES_AT_MOST = 6
 
 
 def text(results: StudyResults, name: str, event: Event | None = None) -> str:
-    """A text of the plan or of an event, or an account of its redaction. Empty if there is none."""
+    """A free text of an event, by default the seal. A redacted one gives the reason, and a missing one is empty."""
     log = results.log
     if not (digest := (event or log.events[0]).get("texts", {}).get(name)):
         return ""
@@ -32,10 +32,10 @@ def verdict(results: StudyResults) -> str:
         return f"{results.verdict.capitalize()}: {done:,} of {counted(planned, 'run')} have a score. No claim is made."
     deciding = [one for one in results.headlines if as_verdict(one.outcome) == results.verdict]
     first = min(deciding, key=lambda one: one.claim.rule == "precision")
-    return f"{results.verdict.capitalize()}: {evidence(results, first)}"
+    return f"{results.verdict.capitalize()}: {explanation(results, first)}"
 
 
-def evidence(results: StudyResults, finding: ClaimResult) -> str:
+def explanation(results: StudyResults, finding: Finding) -> str:
     """Why a claim came out as it did, as the end of a sentence."""
     claim, interval = finding.claim, finding.interval
     if interval is None:
@@ -46,7 +46,8 @@ def evidence(results: StudyResults, finding: ClaimResult) -> str:
         place = {"supported": "lies above", "refuted": "lies below"}.get(finding.outcome, "includes")
         return (
             f"over {interval.n:,} paired runs, {claim.cell} minus {claim.over} is {interval.mean:+z.2f} points, and "
-            f"its {level(results.beats_level)} interval {span(interval)} {place} the margin of {claim.value}."
+            f"its {level_text(results.beats_level)} interval {interval_text(interval)} {place} "
+            f"the margin of {claim.value}."
         )
     mean = f"{interval.n:,} runs of {claim.cell} have a mean of {interval.mean:.2f}"
     if claim.rule == "precision" or finding.outcome == "inconclusive":
@@ -55,13 +56,14 @@ def evidence(results: StudyResults, finding: ClaimResult) -> str:
         return f"{mean}, and the half-width of {interval.half_width:.3f} {met} the gate of {gate}."
     meets = "overlaps" if finding.outcome == "compatible" else "lies outside"
     return (
-        f"{mean}, whose {level(results.plan.analysis.level)} interval {span(interval)} {meets} "
+        f"{mean}, whose {level_text(results.plan.analysis.level)} interval {interval_text(interval)} {meets} "
         f"the rounding interval {_rounding(claim)} of the published {claim.value}."
     )
 
 
 def rule(results: StudyResults, claim: SealedClaim) -> str:
-    confidence = level(results.plan.analysis.level)
+    """A claim's rule in a sentence."""
+    confidence = level_text(results.plan.analysis.level)
     if claim.rule == "precision":
         return f"The {confidence} interval of {claim.cell} has a half-width of at most {claim.value}."
     if claim.rule == "matches":
@@ -70,11 +72,12 @@ def rule(results: StudyResults, claim: SealedClaim) -> str:
         return f"The {confidence} interval of {claim.cell} overlaps {_rounding(claim)}{gated}."
     count = sum(other.rule == "beats" for other in results.plan.claims)
     corrected = f" The level is {confidence}, corrected for {count} such claims (Bonferroni)." * (count > 1)
-    paired = f"The {level(results.beats_level)} paired interval of {claim.cell} minus {claim.over}"
+    paired = f"The {level_text(results.beats_level)} paired interval of {claim.cell} minus {claim.over}"
     return f"{paired} lies above the margin of {claim.value}.{corrected}"
 
 
-def tally(results: StudyResults) -> str:
+def outcome_counts(results: StudyResults) -> str:
+    """The number of claims with each outcome, as in `3 claims: 2 met, 1 compatible`."""
     outcomes = Counter(finding.outcome for finding in results.findings)
     counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
     return f"{counted(len(results.findings), 'claim')}: {counts}"
@@ -104,6 +107,9 @@ def qualifiers(results: StudyResults) -> Iterator[str]:
     for event in log.events:
         if event["type"] == "redact":
             yield f"Event {event['n']} redacts a text, for this reason: {text(results, 'reason', event)}"
+    for claim in plan.claims:
+        if claim.source_text:
+            yield f"The seal says that the quotation of {claim.id} is in a text with the SHA-256 {claim.source_text}."
 
 
 def _of_runs(results: StudyResults) -> Iterator[str]:
@@ -111,36 +117,36 @@ def _of_runs(results: StudyResults) -> Iterator[str]:
     if log.format == 1:
         yield "Disregard what this record's verify.py says about repeated runs: it cannot know of a copy of the record."
     steps = [event["type"] for event in log.events if event["type"] in ("session", "start")]
-    if (sessions := list(pairwise(steps)).count(("session", "start"))) > 1:  # One that started no run does not count.
+    if (sessions := list(pairwise(steps)).count(("session", "start"))) > 1:  # Only sessions that ran something.
         yield f"The study was interrupted and resumed, in {sessions} sittings."
     if log.capped:
         yield f"The time cap of {plan.limits.minutes:g} minutes ended the study before all its runs were done."
     if lost := [end for end in log.settled.values() if end["status"] in ("failed", "interrupted")]:
         first = f"run {lost[0]['run']} of {lost[0]['cell']}: {text(results, 'reason', lost[0])}"
-        yield f"Runs that failed: {len(lost):,} (events {spans(end['n'] for end in lost)}). The first is {first}"
+        yield f"Runs that failed: {len(lost):,} (events {ranges(end['n'] for end in lost)}). The first is {first}"
     used = {run for claim in plan.claims for run in results.runs_of(claim)}
     scored = ((name, run) for name, cell in plan.cells.items() if cell.role == "scored" for run in results.scores[name])
     if unused := Counter(plan.cells[name].arm for name, run in scored if (name, run) not in used):
         yield f"Scored runs that no claim uses: {', '.join(f'{count:,} of {arm}' for arm, count in unused.items())}."
 
 
-def level(value: float) -> str:
+def level_text(value: float) -> str:
     return f"{100 * value:.5g}%"
 
 
-def span(interval: stats.Interval) -> str:
-    return pair((interval.low, interval.high))
+def interval_text(interval: stats.Interval) -> str:
+    return bounds_text((interval.low, interval.high))
 
 
-def pair(ends: Sequence[float]) -> str:
+def bounds_text(ends: Sequence[float]) -> str:
     return f"[{ends[0]:z.3f}, {ends[1]:z.3f}]"
 
 
-def spans(numbers: Iterable[int]) -> str:
-    """Whole numbers as `1–3, 7`."""
+def ranges(numbers: Iterable[int]) -> str:
+    """Whole numbers as ranges, as in `1–3, 7`. A long list is shortened in the middle."""
     stretches = ([n for _, n in run] for _, run in groupby(enumerate(sorted(numbers)), lambda item: item[1] - item[0]))
     parts = [f"{stretch[0]}–{stretch[-1]}" if stretch[1:] else str(stretch[0]) for stretch in stretches]
-    return ", ".join(parts if len(parts) <= _SPANS_AT_MOST else [*parts[: _SPANS_AT_MOST - 1], "…", parts[-1]])
+    return ", ".join(parts if len(parts) <= _RANGES_AT_MOST else [*parts[: _RANGES_AT_MOST - 1], "…", parts[-1]])
 
 
 def _rounding(claim: SealedClaim) -> str:

@@ -14,18 +14,18 @@ from noisegraph.study.plans.sealed import SealedClaim, SealedPlan
 from noisegraph.study.record import evidence
 from noisegraph.study.verifier import LOG, BrokenRecordError, Log
 
-# Headline claims hold together or not at all, so the verdict is the first of these that any of them has.
+# The study's verdict is the worst outcome among its headline claims.
 _WORST_FIRST = ("incomplete", "disjoint", "refuted", "inconclusive", "compatible", "supported")
-_COMMAND_STEP = 0.1  # We do not know a command's test nodes, so we assume a thousand.
+_COMMAND_STEP = 0.1  # One test node's share of a command's score. Its test set is unknown, so 1,000 nodes are assumed.
 
 
 @dataclass(frozen=True)
-class ClaimResult:
+class Finding:
     """How a claim came out. An incomplete one has no numbers.
 
     Attributes:
         observed: The point of the interval nearest to the published value, the half-width, or the mean difference.
-        interval: Of the cell's mean, or of the paired differences.
+        interval: The confidence interval of the cell's mean, or of the mean paired difference.
     """
 
     claim: SealedClaim
@@ -51,6 +51,7 @@ class StudyResults:
 
     @cached_property
     def planned(self) -> dict[str, list[int]]:
+        """Each cell's planned run ids. With `runs_of`, these depend on the scores so far."""
         cells = self.plan.ordered.items()
         return {name: [run for run in cell.runs if self.log.is_planned(name, run)] for name, cell in cells}
 
@@ -67,7 +68,7 @@ class StudyResults:
         """The test nodes and labels of a run that trains."""
         return self._test_sets(self.plan.labels[self.plan.cells[name].labels][run])
 
-    def stored(self, name: str, run: int) -> dict[str, Any]:
+    def evidence_of(self, name: str, run: int) -> dict[str, Any]:
         """The evidence of a run that trained and has a score."""
         return evidence.unpack(self.log.read(self.log.settled[name, run]["files"]["run"]))
 
@@ -77,8 +78,8 @@ class StudyResults:
         return evidence.score(stored, self.test_set(name, run), self.plan.cells[name].metric)
 
     def correct(self, name: str, run: int) -> np.ndarray:
-        """Whether such a run got each test node right."""
-        return np.array(self.stored(name, run)["predictions"]) == self.test_set(name, run).labels
+        """For each test node, whether a run that trained predicted it correctly."""
+        return np.array(self.evidence_of(name, run)["predictions"]) == self.test_set(name, run).labels
 
     @cached_property
     def _test_sets(self) -> Callable[[str], evidence.TestSet]:
@@ -89,7 +90,7 @@ class StudyResults:
 
     @cached_property
     def intervals(self) -> dict[str, stats.Interval]:
-        """Of the complete cells with at least two runs."""
+        """The confidence interval of each cell that is complete and has at least two runs."""
         series = {n: list(s.values()) for n, s in self.scores.items() if self.is_complete(n) and len(s) > 1}
         steps = list(map(self._step, series))
         found = stats.intervals(list(series.values()), step=steps, **self._options(self.plan.analysis.level))
@@ -101,7 +102,7 @@ class StudyResults:
         return 1 - (1 - self.plan.analysis.level) / sum(claim.rule == "beats" for claim in self.plan.claims)
 
     def gate(self, name: str) -> Decimal | None:
-        """The strictest precision that the plan asks of a cell."""
+        """The smallest half-width that a `precision` claim requires of a cell, or None if there is no such claim."""
         return min((c.value for c in self.plan.claims if c.rule == "precision" and c.cell == name), default=None)
 
     def runs_of(self, claim: SealedClaim) -> list[tuple[str, int]]:
@@ -111,12 +112,12 @@ class StudyResults:
         return [(name, run) for name in names for run in sorted(shared)]
 
     @cached_property
-    def findings(self) -> list[ClaimResult]:
+    def findings(self) -> list[Finding]:
         return [self._finding(claim) for claim in self.plan.claims]
 
     @cached_property
-    def headlines(self) -> list[ClaimResult]:
-        """All findings, if no claim is marked."""
+    def headlines(self) -> list[Finding]:
+        """The findings that decide the verdict: those of the headline claims, or all if no claim is marked."""
         return [finding for finding in self.findings if finding.claim.headline] or self.findings
 
     @property
@@ -133,38 +134,40 @@ class StudyResults:
         return {"format": self.log.format, "verdict": self.verdict, "head": head, "claims": claims, "arms": arms}
 
     def summary(self, name: str) -> dict[str, Any]:
+        """A cell's entry under `arms` in `verdict.json`."""
         scores, interval = self.scores[name], self.intervals.get(name)
         numbers = {key: getattr(interval, key, None) for key in ("mean", "sd", "low", "high", "half_width")}
         if self.is_complete(name) and len(scores) == 1:
             (numbers["mean"],) = scores.values()
         return {"n": len(scores), **numbers, "planned": len(self.planned[name]), "role": self.plan.cells[name].role}
 
-    def _finding(self, claim: SealedClaim) -> ClaimResult:
+    def _finding(self, claim: SealedClaim) -> Finding:
         if any(run not in self.scores[name] for name, run in self.runs_of(claim)):
-            return ClaimResult(claim, "incomplete")
+            return Finding(claim, "incomplete")
         if claim.over:
             return self._beats(claim, self.scores[claim.over])
         interval, value = self.intervals[claim.cell], float(claim.value)
         if claim.rule == "precision":
-            return ClaimResult(
-                claim, "met" if interval.half_width <= value else "missed", interval.half_width, interval
-            )
+            return Finding(claim, "met" if interval.half_width <= value else "missed", interval.half_width, interval)
         gate, (low, high) = self.gate(claim.cell), map(float, rounding_interval(claim.value))
         if gate is not None and interval.half_width > float(gate):
             outcome = "inconclusive"
         else:
             outcome = "compatible" if interval.low <= high and low <= interval.high else "disjoint"
-        return ClaimResult(claim, outcome, min(max(value, interval.low), interval.high), interval)
+        return Finding(claim, outcome, min(max(value, interval.low), interval.high), interval)
 
-    def _beats(self, claim: SealedClaim, other: Mapping[int, float]) -> ClaimResult:
+    def _beats(self, claim: SealedClaim, other: Mapping[int, float]) -> Finding:
         differences = stats.paired_differences(self.scores[claim.cell], other)
         step, margin = self._step(claim.cell), float(claim.value)
         interval = stats.interval(differences, step=step, paired=step > 0, **self._options(self.beats_level))
         outcome = "supported" if interval.low > margin else "refuted" if interval.high < margin else "inconclusive"
-        return ClaimResult(claim, outcome, interval.mean, interval)
+        return Finding(claim, outcome, interval.mean, interval)
 
     def _step(self, name: str) -> float:
-        """One test node's share of a score, by which equal scores may yet differ. Format 1 was sealed without it."""
+        """One test node's share of a score, which gives runs with equal scores an interval of some width.
+
+        Records of format 1 were sealed under rules without it, and must keep their verdicts.
+        """
         if self.log.format == 1:
             return 0.0
         cell = self.plan.cells[name]
@@ -175,10 +178,11 @@ class StudyResults:
 
 
 def as_verdict(outcome: str) -> str:
+    """The verdict that a claim's outcome counts as."""
     return {"missed": "inconclusive", "met": "supported"}.get(outcome, outcome)
 
 
 def rounding_interval(printed: Decimal) -> tuple[Decimal, Decimal]:
-    """The values that would be printed so: 70.3 stands for [70.25, 70.35], and 70.30 for [70.295, 70.305]."""
+    """The values that round to a printed number: [70.25, 70.35] for 70.3, and [70.295, 70.305] for 70.30."""
     half = Decimal(5).scaleb(int(printed.as_tuple().exponent) - 1)
     return printed - half, printed + half

@@ -1,4 +1,4 @@
-"""One attempt at a run, be it training or a command, in the form that the log takes."""
+"""The start and the outcome of one attempt at a run, and making attempts that train a model."""
 
 import math
 import time
@@ -10,7 +10,7 @@ from noisegraph.results.records import Failure
 from noisegraph.runs.run import Job
 from noisegraph.study.execution.preparing import PreparedPlan
 from noisegraph.study.record import evidence
-from noisegraph.study.record.privacy import masked
+from noisegraph.study.record.privacy import mask_names
 from noisegraph.sweep.executors import Executor, Outcome
 
 Status = Literal["scored", "failed", "capped", "interrupted", "stopped"]
@@ -26,12 +26,13 @@ class RunStart(NamedTuple):
 
 @dataclass(frozen=True)
 class Attempt:
-    """How an attempt ended. It is `interrupted` if its own process was lost, and `stopped` if the study was.
+    """How an attempt ended, in the form that is logged.
 
     Attributes:
-        facts: Further fields of its event, among them the score if it has one.
-        files: Evidence.
-        texts: What may be redacted, such as the reason for a failure.
+        status: `interrupted` means that its own process was lost, and `stopped` that the whole study was told to stop.
+        facts: Further fields of its `end` event, such as the score.
+        files: The evidence to store, which can never be redacted.
+        texts: The texts to store, which may be redacted, such as the reason for a failure.
     """
 
     start: RunStart
@@ -41,13 +42,13 @@ class Attempt:
     texts: Mapping[str, str] = field(default_factory=dict)
 
     def stopped(self, reason: str) -> "Attempt":
-        """The same attempt, not counted. Its evidence stays, so that a reader sees any score that it had reached."""
+        """A copy that does not count. It keeps the evidence, so that a reader sees any score that it had reached."""
         facts = {key: value for key, value in self.facts.items() if key != "score"}
         return replace(self, status="stopped", facts=facts, texts={**self.texts, "reason": reason})
 
 
 def train(prepared: PreparedPlan, starts: Iterable[RunStart], executor: Executor) -> Generator[Attempt, None, None]:
-    """Hand runs to an executor as it asks for them, and yield each as it ends."""
+    """Hand runs to an executor whenever it has a free worker, and yield each attempt as it ends."""
     begun: dict[Job, RunStart] = {}
 
     def jobs() -> Iterator[Job]:
@@ -65,7 +66,10 @@ def train(prepared: PreparedPlan, starts: Iterable[RunStart], executor: Executor
 
 def _attempt(prepared: PreparedPlan, start: RunStart, outcome: Outcome) -> Attempt:
     if isinstance(outcome, Failure):
-        texts = {"reason": masked(outcome.reason, prepared.base), "traceback": masked(outcome.traceback, prepared.base)}
+        texts = {
+            "reason": mask_names(outcome.reason, prepared.base),
+            "traceback": mask_names(outcome.traceback, prepared.base),
+        }
         if outcome.interrupted:
             return Attempt(start, "interrupted", texts=texts)
         capped = outcome.timed_out and time.time() >= start.deadline

@@ -16,22 +16,26 @@ import psutil
 from noisegraph.datasets.cache import file_digest
 from noisegraph.study.execution.attempts import Attempt, RunStart
 from noisegraph.study.execution.preparing import PreparedPlan
+from noisegraph.study.execution.signals import STOP_SIGNALS
 from noisegraph.study.pinning import pins
 from noisegraph.study.record import evidence
-from noisegraph.study.record.privacy import masked, restored
+from noisegraph.study.record.privacy import fill_placeholders, mask_names
 
 MAX_KEPT_BYTES = 1_000_000
 """A larger file in `{out}` is logged by its digest alone."""
 
-# A crash of the program's own making, such as a segmentation fault, earns no retry.
-_FROM_OUTSIDE = {-sign for sign in signal.Signals if sign.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGKILL")}
+# The exit codes of a process that was killed from outside. Only these are retried; a segmentation fault is not.
+_FROM_OUTSIDE = {-one for one in signal.Signals if one in STOP_SIGNALS or one.name == "SIGKILL"}
 _POLL_SECONDS = 0.01
 
 
 def run_commands(
-    prepared: PreparedPlan, starts: Iterable[RunStart], at_once: int, stopping: Callable[[], object] = bool
+    prepared: PreparedPlan, starts: Iterable[RunStart], at_once: int, stopping: Callable[[], bool] = lambda: False
 ) -> Generator[Attempt, None, None]:
-    """Yield each run as it ends. Once `stopping` is true, those in progress are ended and yielded at once."""
+    """Run up to `at_once` commands at a time, and yield each attempt as it ends.
+
+    Once `stopping()` is true, the commands in progress are killed, and their attempts are yielded at once.
+    """
     waiting, running = iter(starts), list[_CommandProcess]()
     try:
         while True:
@@ -51,6 +55,8 @@ def run_commands(
 
 
 class _CommandProcess:
+    """One running command. Its standard output, standard error and `{out}` folder go to a temporary folder."""
+
     def __init__(self, prepared: PreparedPlan, start: RunStart) -> None:
         command = prepared.plan.cells[start.cell].command
         assert command
@@ -58,7 +64,7 @@ class _CommandProcess:
         self.scratch = tempfile.TemporaryDirectory(prefix="noisegraph-", ignore_cleanup_errors=True)
         self.out, self.stdout, self.stderr = (Path(self.scratch.name, name) for name in ("out", "stdout", "stderr"))
         self.out.mkdir()
-        folder = Path(restored(command.folder, self.base))
+        folder = Path(fill_placeholders(command.folder, self.base))
         self.git, self.began = pins.git_state(folder), time.perf_counter()
         with self.stdout.open("wb") as stdout, self.stderr.open("wb") as stderr:
             try:
@@ -79,13 +85,15 @@ class _CommandProcess:
         return self.process.poll() is not None or time.time() >= self.start.deadline
 
     def attempt(self) -> Attempt:
+        """Kill the command if it is still running, and collect its score and output."""
         capped = self.process.poll() is None
         self._kill()
         code = self.process.returncode
         facts = {"exit_code": code, "git": self.git, "seconds": round(time.perf_counter() - self.began, 4)}
         lines = self.stdout.read_text(encoding="utf-8", errors="replace").splitlines(keepends=True)
         key = self.command.key
-        output = "".join(self._masked(line) if evidence.stated_value(line, key) is None else line for line in lines)
+        # The line with the score is not masked, since its key could equal the user's name.
+        output = "".join(self._masked(line) if evidence.printed_value(line, key) is None else line for line in lines)
         files = {"output": output.encode()}
         texts = {"stderr": self._masked(self.stderr.read_text(encoding="utf-8", errors="replace"))}
         for path in sorted(self.out.rglob("*")):
@@ -113,14 +121,14 @@ class _CommandProcess:
             self.process.wait()
 
     def _filled(self, text: str) -> str:
-        text = restored(text, self.base).replace("{seed}", str(self.start.run))
+        text = fill_placeholders(text, self.base).replace("{seed}", str(self.start.run))
         return text.replace("{out}", str(self.out)).replace("{python}", sys.executable)
 
     def _masked(self, text: str) -> str:
-        return masked(text.replace(str(self.out), "{out}"), self.base)
+        return mask_names(text.replace(str(self.out), "{out}"), self.base)
 
     def _kept(self, path: Path) -> str:
-        """A small text, masked. Names could hide in anything else, so that is only described."""
+        """The masked text of a small output file. Any other file cannot be masked, so only its digest is kept."""
         if (size := path.stat().st_size) <= MAX_KEPT_BYTES:
             with suppress(UnicodeDecodeError):
                 return self._masked(path.read_text(encoding="utf-8"))
@@ -128,5 +136,6 @@ class _CommandProcess:
 
 
 def _die_with_parent() -> None:
+    """Ask Linux to kill this process when its parent dies, so that no command outlives a study that was killed."""
     set_parent_death_signal = 1
     ctypes.CDLL(None).prctl(set_parent_death_signal, signal.SIGKILL)

@@ -1,4 +1,4 @@
-"""Turning a sealed plan back into what can be run on this machine, if that is still what was pinned."""
+"""Turning a sealed plan into specs that can run here, after checking that its files and data are unchanged."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -16,17 +16,19 @@ from noisegraph.study.analysis.verdict import StudyResults
 from noisegraph.study.pinning import command_files, pins
 from noisegraph.study.plans.sealed import SealedCell, SealedPlan
 from noisegraph.study.record.evidence import TestSet
-from noisegraph.study.record.privacy import PLAN, portable, restored
+from noisegraph.study.record.privacy import PLAN, fill_placeholders, portable
 from noisegraph.sweep.executors.jobs import dataset_for
 
 
 @dataclass(frozen=True)
 class PreparedPlan:
-    """A plan that is ready to run.
+    """A sealed plan that is ready to run.
 
     Attributes:
+        test_set: Gives the sealed test set of a cell's run.
         base: The folder that the plan's paths start from.
-        specs, generators: For each cell that trains.
+        specs: The validated config of each cell that trains.
+        generators: For each such cell, the digests and revisions of the data and code that its runs use.
     """
 
     plan: SealedPlan
@@ -36,7 +38,7 @@ class PreparedPlan:
     generators: Mapping[str, Mapping[str, Any]]
 
     def changes(self, name: str) -> list[str]:
-        """What a cell's runs would now read differently. Only a user's own files can change while a study runs."""
+        """A sentence for each of the user's files that this cell reads and that has changed since the seal."""
         cell = self.plan.cells[name]
         if cell.command:
             return _changed_files(self.plan, cell, self.base)
@@ -50,10 +52,10 @@ class PreparedPlan:
 
 
 def prepare(results: StudyResults, names: Iterable[str], base: PathLike | None, allow_code: bool) -> PreparedPlan:
-    """Load what these cells need. Without `base`, paths start from the current folder.
+    """Load the plug-ins and data of the named cells. Without `base`, the plan's paths start from the current folder.
 
     Raises:
-        InputError: They run code that is not allowed, or their files, plug-ins or data have changed.
+        InputError: The cells run code that is not allowed, or their files, plug-ins or data have changed.
     """
     plan = results.plan
     cells = {name: plan.cells[name] for name in names}
@@ -64,7 +66,7 @@ def prepare(results: StudyResults, names: Iterable[str], base: PathLike | None, 
                 f"The arm '{name}' runs {what}. If you trust the record, add --allow-code (allow_code=True)."
             )
     folder = user_path(base or "").resolve()
-    # This comes before any plug-in is imported.
+    # Check the files first, so that a plug-in that has changed is never imported.
     if changes := [change for cell in cells.values() for change in _changed_files(plan, cell, folder)]:
         refuse_changes([*changes, _where_paths_start(folder)])
 
@@ -72,7 +74,7 @@ def prepare(results: StudyResults, names: Iterable[str], base: PathLike | None, 
     for name, cell in cells.items():
         if cell.config is None:
             continue
-        config = map_texts(cell.config, lambda text: restored(text, folder))
+        config = map_texts(cell.config, lambda text: fill_placeholders(text, folder))
         if not base:  # The record is someone else's, so it must not choose the folder that a download is written to.
             config["dataset"]["root"] = None
         if absent := [key for key in FILE_KEYS if (path := config["dataset"].get(key)) and not Path(path).exists()]:
@@ -82,7 +84,7 @@ def prepare(results: StudyResults, names: Iterable[str], base: PathLike | None, 
         if cell.data not in data:
             data[cell.data] = dataset_for(specs[name]).digest
         generators[name] = generator(specs[name], data[cell.data])
-        if "plugins" in plan.pins:  # Only format 1 has them there.
+        if "plugins" in plan.pins:  # Format 1 pins plug-ins for the whole plan, and format 2 for each cell.
             now = pins.plugins_of_format_1(specs[name].components())
             changes += pins.changed_plugins({key: plan.pins["plugins"].get(key, "") for key in now}, now)
         else:
@@ -92,16 +94,19 @@ def prepare(results: StudyResults, names: Iterable[str], base: PathLike | None, 
 
 
 def test_set_of(dataset: Dataset, spec: Spec, run: int) -> TestSet:
+    """A run's test nodes and clean labels, computed from the data."""
     nodes = make_split(dataset, spec.dataset, run_seed(spec, run)).test
     return TestSet(nodes, dataset.labels[nodes], dataset.num_classes)
 
 
 def _changed_files(plan: SealedPlan, cell: SealedCell, base: Path) -> list[str]:
-    files = pins.located(cell.command.pin if cell.command else (cell.config or {})["plugins"], base)
+    files = pins.locate(cell.command.pin if cell.command else (cell.config or {})["plugins"], base)
     if command := cell.command:
-        folder = pins.located([command.folder], base)[command.folder]
-        new = command_files.new_modules(files.values(), folder, [restored(pattern, base) for pattern in command.unpin])
-        files |= {portable(str(path), base): path for path in new if plan.meanings}  # Format 1 pins no folder.
+        folder = pins.locate([command.folder], base)[command.folder]
+        new = command_files.new_modules(
+            files.values(), folder, [fill_placeholders(pattern, base) for pattern in command.unpin]
+        )
+        files |= {portable(str(path), base): path for path in new if plan.meanings}  # Format 1 ignores new files.
     return pins.changed_files(plan, files)
 
 

@@ -1,4 +1,4 @@
-"""Doing some of a record's runs again, which catches even a record that was rewritten whole."""
+"""Replaying some of a record's runs and comparing the results. This exposes even a record that was rewritten whole."""
 
 import logging
 import random
@@ -24,13 +24,13 @@ log = logging.getLogger(__name__)
 
 
 def replay_runs(results: StudyResults, count: int, base: PathLike | None, allow_code: bool) -> str:
-    """A sentence on what agreed. The runs are picked at random, so no author knows which will be."""
+    """Replay `count` runs, and return a sentence on what agreed. No author can know which runs will be picked."""
     plan, record = results.plan, results.log
     scored = [RunStart(name, run) for name, scores in results.scores.items() for run in scores]
     if not scored:
         raise InputError("The record has no finished run to replay.")
     location = plan_location.recall(record)
-    # Every cell is prepared, so that whether the replay is refused does not depend on the draw.
+    # Every cell is prepared, so that a changed file is refused whichever runs are picked.
     prepared = prepare(results, {start.cell for start in scored}, base or (location and location.base), allow_code)
     changes = pins.changed_environment(plan)
     if record.format == 1 and plan.pins["plugins"]:
@@ -40,7 +40,7 @@ def replay_runs(results: StudyResults, count: int, base: PathLike | None, allow_
 
     revised = {name: parts for name in prepared.specs if (parts := _revised_parts(prepared, name))}
     comparable = [start for start in scored if start.cell not in revised]
-    pool = comparable or scored  # A new revision need not change every run.
+    pool = comparable or scored  # If every cell uses a revised part, try anyway: its results may be the same.
     chosen = sorted(random.SystemRandom().sample(pool, min(count, len(pool))))
     trained = [start for start in chosen if start.cell in prepared.specs]
     for start in trained:
@@ -75,7 +75,7 @@ def _why_revised(parts: Iterable[str]) -> str:
 
 
 def _check_labels(results: StudyResults, prepared: PreparedPlan, start: RunStart) -> None:
-    """True predictions would give a false score with false labels."""
+    """Compare a run's stored test set with the data, since false labels would give true predictions a false score."""
     name, run, _ = start
     spec = prepared.specs[name]
     true = test_set_of(dataset_of(Job(spec, run, prepared.generators[name])), spec, run)
@@ -85,6 +85,7 @@ def _check_labels(results: StudyResults, prepared: PreparedPlan, start: RunStart
 
 
 def _difference(attempt: Attempt, score: float, stored: bytes | None) -> str:
+    """How a replayed attempt differs from the record, as the end of a sentence. Empty if it does not."""
     if attempt.status != "scored":
         return f"failed in the replay ({attempt.texts.get('reason', '').rstrip('.')})"
     if not evidence.values_agree(attempt.facts["score"], score):

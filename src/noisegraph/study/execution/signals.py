@@ -1,4 +1,4 @@
-"""Turning a request to stop into an exception that never arrives in the middle of writing an event."""
+"""Handling Ctrl-C, SIGTERM and SIGHUP, so that a study never stops in the middle of writing an event."""
 
 import os
 import signal
@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-# Ctrl-C; `kill`, a container's end or a batch system's time limit; and a closed terminal.
-REQUESTS = [one for one in signal.Signals if one.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+# SIGINT is Ctrl-C. SIGTERM comes from `kill`, a container's end or a job's time limit. SIGHUP is a closed terminal.
+STOP_SIGNALS = [one for one in signal.Signals if one.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 @dataclass
 class StopRequest:
-    """Raises KeyboardInterrupt for each of these signals.
+    """A signal handler that raises KeyboardInterrupt, either at once or at the end of a `deferred` block.
 
     Attributes:
-        received: The first that arrived.
+        received: The first signal that arrived.
     """
 
     received: signal.Signals | None = None
@@ -25,7 +25,7 @@ class StopRequest:
 
     @contextmanager
     def deferred(self) -> Iterator[None]:
-        """Let a block finish first. One that takes long should watch `received`."""
+        """Hold back the KeyboardInterrupt until the block has finished. A long block should watch `received`."""
         before = self.received
         self._depth += 1
         try:
@@ -46,9 +46,9 @@ class StopRequest:
 
 @contextmanager
 def stoppable() -> Iterator[StopRequest]:
-    """Once the block has wound up, the signal does what it would have done without it."""
+    """Handle the stop signals during a block. Afterwards, one that arrived has its usual effect, such as exiting."""
     stop = StopRequest()
-    taken = [one for one in REQUESTS if _would_stop(one) and threading.current_thread() is threading.main_thread()]
+    taken = [one for one in STOP_SIGNALS if _would_stop(one) and threading.current_thread() is threading.main_thread()]
     handlers = {one: signal.signal(one, stop.handle) for one in taken}
     try:
         yield stop
@@ -60,6 +60,6 @@ def stoppable() -> Iterator[StopRequest]:
 
 
 def _would_stop(request: signal.Signals) -> bool:
-    """Not if it is ignored, as under `nohup`, or if the calling program has its own use for a SIGTERM."""
+    """Whether a signal would end the program. It would not under `nohup`, or if the caller handles SIGTERM itself."""
     handler = signal.getsignal(request)
     return handler == signal.SIG_DFL or (request == signal.SIGINT and callable(handler))

@@ -1,4 +1,4 @@
-"""The pieces that a study's page is made of, set as HTML or as Markdown. All their text is plain."""
+"""The building blocks of a study's page, which render as both HTML and Markdown. Their text is always escaped."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +13,7 @@ from noisegraph.reports.tables import TextTable
 
 @dataclass(frozen=True)
 class Text:
-    """A `quote` keeps its line breaks, and `code` is meant to be copied."""
+    """A heading or a paragraph. A `quote` keeps its line breaks, and `code` is a command for the reader to copy."""
 
     kind: Literal["h1", "h2", "h3", "verdict", "caution", "byline", "paragraph", "caption", "quote", "code"]
     text: str
@@ -26,7 +26,7 @@ class BulletList:
 
 @dataclass(frozen=True)
 class Facts:
-    """Those with an empty value are left out."""
+    """A list of names with their values. Names whose value is empty are left out."""
 
     values: Mapping[str, str]
 
@@ -56,7 +56,7 @@ def html(title: str, blocks: Sequence[Block]) -> str:
 
 
 def markdown(blocks: Iterable[Block]) -> str:
-    """Figures are left out: each stands beside a table with its numbers."""
+    """The blocks as Markdown. Figures are left out, since each stands beside a table of its numbers."""
     return "\n\n".join(filter(None, map(_markdown, blocks)))
 
 

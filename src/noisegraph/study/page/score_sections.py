@@ -13,16 +13,16 @@ from noisegraph.study.analysis import leaderboard, sentences
 from noisegraph.study.analysis.verdict import StudyResults
 from noisegraph.study.page.blocks import Block, BulletList, CaptionedFigure, Panel, Text
 
-_ROWS_UNFOLDED = 15
-_HISTOGRAM_FROM = 5
+_ROWS_UNFOLDED = 15  # A longer table of runs starts folded.
+_HISTOGRAM_FROM = 5  # A cell with fewer runs gets no histogram.
 _MOST_BINS = 150
 _FAR_OUT = 3  # Tukey's outer fence lies this many interquartile ranges beyond a quartile.
 
 
 def runs(results: StudyResults) -> Iterator[Block]:
-    """The arms that stand alone, and those cells of a leaderboard that a claim is about."""
+    """The section on the scored cells that are not on a leaderboard, or that a claim is about."""
     claimed = {name for claim in results.plan.claims for name in (claim.cell, claim.over)}
-    on_board = set(leaderboard.boarded(results)) - claimed
+    on_board = set(leaderboard.cell_names(results)) - claimed
     names = [name for name, cell in results.plan.ordered.items() if cell.role == "scored" and name not in on_board]
     if not names:
         return
@@ -38,7 +38,7 @@ def leaderboards(results: StudyResults) -> Iterator[Block]:
     for analysis in leaderboard.analyses(results):
         yield Text("h2", f"Leaderboard by {full_name(analysis.groups[0].metric)}")
         yield Text("caption", "These comparisons describe the sealed runs. They are not claims, and decide no verdict.")
-        yield from _board(analysis)
+        yield from _leaderboard(analysis)
 
 
 def diagnostics(results: StudyResults) -> Iterator[Block]:
@@ -61,13 +61,17 @@ def diagnostics(results: StudyResults) -> Iterator[Block]:
             sentence += f" They scored {_range(before)} there, and {_range(list(results.scores[name].values()))} here."
         yield Text("paragraph", sentence)
         header = ["Run", f"Score in {source}", "Epochs", f"Score in {name}", "Epochs"]
-        rows = [Row(str(run), [*_brief(results, source, run), *_brief(results, name, run)]) for run in picked]
+        rows = [
+            Row(str(run), [*_score_and_epochs(results, source, run), *_score_and_epochs(results, name, run)])
+            for run in picked
+        ]
         yield from _folded(TextTable(name, header, rows))
 
 
 def epochs(results: StudyResults, name: str, run: int) -> int | None:
+    """How many epochs a run trained, or None if it is a command or has no score."""
     trained = results.plan.cells[name].config and run in results.scores[name]
-    return results.stored(name, run)["stopped_at_epoch"] + 1 if trained else None
+    return results.evidence_of(name, run)["stopped_at_epoch"] + 1 if trained else None
 
 
 def _arm_table(results: StudyResults, names: Sequence[str]) -> TextTable:
@@ -76,9 +80,9 @@ def _arm_table(results: StudyResults, names: Sequence[str]) -> TextTable:
         summary, interval = results.summary(name), results.intervals.get(name)
         count = f"{summary['n']:,}" + ("" if results.is_complete(name) else f" of {summary['planned']:,}")
         numbers = [fixed(summary[key], ".3f") for key in ("mean", "sd")]
-        numbers += [sentences.span(interval) if interval else UNDEFINED, fixed(summary["half_width"], ".3f")]
-        rows.append(Row(name, [*numbers, count, sentences.spans(results.planned[name]), _metric(results, name)]))
-    interval_name = f"{sentences.level(results.plan.analysis.level)} interval"
+        numbers += [sentences.interval_text(interval) if interval else UNDEFINED, fixed(summary["half_width"], ".3f")]
+        rows.append(Row(name, [*numbers, count, sentences.ranges(results.planned[name]), _metric(results, name)]))
+    interval_name = f"{sentences.level_text(results.plan.analysis.level)} interval"
     return TextTable("", ["Arm", "Mean", "Deviation", interval_name, "Half-width", "Scored", "Run ids", "Metric"], rows)
 
 
@@ -89,9 +93,9 @@ def _metric(results: StudyResults, name: str) -> str:
 
 def _histogram(results: StudyResults, name: str) -> CaptionedFigure:
     values, interval = np.array(list(results.scores[name].values())), results.intervals[name]
-    # Scores come in steps of one test node. A bin holds a whole number of those, or the bars would form a comb.
+    # Scores differ in steps of one test node. A bin must span a whole number of steps, or the bars would be uneven.
     step = max(float(np.diff(np.unique(values.round(6))).min(initial=1)), 1e-3)
-    # The interquartile range sets the width (after Freedman and Diaconis), so that a collapse does not blur the rest.
+    # The interquartile range sets the width (after Freedman and Diaconis), so that outliers do not widen the bins.
     wanted = max(np.ptp(np.quantile(values, [0.25, 0.75])) / len(values) ** (1 / 3), np.ptp(values) / _MOST_BINS)
     width = step * max(1, np.ceil(wanted / step))
     first = values.min() - step / 2
@@ -109,6 +113,8 @@ def _histogram(results: StudyResults, name: str) -> CaptionedFigure:
 
 
 def _histogram_spec(title: str, mean: float, published: Sequence[float], most: int) -> dict[str, Any]:
+    """A Vega-Lite histogram with lines at the mean and the published values. `most` is the tallest bar's count."""
+
     def line(value: float, **style: Any) -> dict[str, Any]:
         mark = {"type": "rule", "strokeWidth": 1.5, **style}
         return {"transform": [{"sample": 1}], "mark": mark, "encoding": {"x": {"datum": value, "type": "quantitative"}}}
@@ -133,6 +139,7 @@ def _histogram_spec(title: str, mean: float, published: Sequence[float], most: i
 
 
 def _low_runs(results: StudyResults, name: str) -> Iterator[Block]:
+    """The runs that scored far below the others, such as those whose training collapsed."""
     scores = results.scores[name]
     first, third = np.quantile(list(scores.values()), [0.25, 0.75])
     fence = round(first - _FAR_OUT * (third - first), 2)
@@ -146,11 +153,14 @@ def _low_runs(results: StudyResults, name: str) -> Iterator[Block]:
         f"Low runs of {name}: {len(low):,} of {len(scores):,} lie below {fence:.2f}, which is {_FAR_OUT} "
         "interquartile ranges under the first quartile. All of them count in the mean.",
     )
-    rows = [Row(str(run), [*_brief(results, name, run), str(results.log.settled[name, run]["n"])]) for run in low]
+    rows = [
+        Row(str(run), [*_score_and_epochs(results, name, run), str(results.log.settled[name, run]["n"])]) for run in low
+    ]
     yield from _folded(TextTable(name, ["Run", "Score", "Epochs", "Event"], rows))
 
 
-def _brief(results: StudyResults, name: str, run: int) -> list[str]:
+def _score_and_epochs(results: StudyResults, name: str, run: int) -> list[str]:
+    """A run's score and its number of epochs, as two cells of a table."""
     return [fixed(results.scores[name].get(run), ".2f"), fixed(epochs(results, name, run), "d")]
 
 
@@ -165,7 +175,7 @@ def _folded(table: TextTable) -> Iterator[Block]:
         yield table
 
 
-def _board(analysis: Analysis) -> Iterator[Block]:
+def _leaderboard(analysis: Analysis) -> Iterator[Block]:
     if overall := tables.standings(analysis):
         yield BulletList([sentence.striptags() for sentence in findings.across_groups(analysis)])
         yield overall

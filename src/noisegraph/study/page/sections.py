@@ -1,4 +1,4 @@
-"""What a study's page says, from the record alone."""
+"""The sections of a study's page, in order. Those that show scores are in `score_sections`."""
 
 import shlex
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from noisegraph.reports.tables import capitalised, counted
 from noisegraph.results.records import digest, result_settings
 from noisegraph.study.analysis import cautions, sentences
 from noisegraph.study.analysis.sentences import text
-from noisegraph.study.analysis.verdict import ClaimResult, StudyResults
+from noisegraph.study.analysis.verdict import Finding, StudyResults
 from noisegraph.study.page import score_sections
 from noisegraph.study.page.blocks import Block, BulletList, Facts, Panel, Text
 from noisegraph.study.plans.sealed import SealedClaim
@@ -22,7 +22,7 @@ from noisegraph.study.verifying import Study
 def blocks(study: Study) -> Iterator[Block]:
     results, log = study.results, study.results.log
     facts = [f"Sealed on {_date(log.events[0])}", counted(len(log.settled), "run")]
-    facts += [sentences.tally(results)] if log.verdict and results.findings else []
+    facts += [sentences.outcome_counts(results)] if log.verdict and results.findings else []
     yield Text("h1", text(results, "title"))
     yield Text("byline", " · ".join(facts))
     if question := text(results, "question"):
@@ -30,12 +30,12 @@ def blocks(study: Study) -> Iterator[Block]:
     yield Text("verdict", sentences.verdict(results))
     yield from (Text("caution", sentence) for sentence in study.cautions)
     yield from _claims(results)
-    if log.verdict:  # The runs are analysed once, so a page made earlier shows no scores.
+    if log.verdict:  # An unfinished study shows no scores, so that no one can stop it when they look good.
         yield from score_sections.runs(results)
         yield from score_sections.leaderboards(results)
         yield from score_sections.diagnostics(results)
     yield from _section("Deviations", list(_deviations(results)))
-    yield from _section("Qualifiers", [*sentences.qualifiers(results), *_quotations(results)])
+    yield from _section("Qualifiers", list(sentences.qualifiers(results)))
     yield from _section("What was checked", list(study.assurances))
     yield from _section("What a record cannot show", list(LIMITS))
     yield from _provenance(results)
@@ -53,7 +53,7 @@ def _claims(results: StudyResults) -> Iterator[Block]:
     claims = results.plan.claims
     if claims:
         yield Text("h2", "Claims")
-    findings: list[ClaimResult | None] = [*results.findings] if results.log.verdict else [None] * len(claims)
+    findings: list[Finding | None] = [*results.findings] if results.log.verdict else [None] * len(claims)
     for claim, finding in zip(claims, findings, strict=True):
         own = {key: text(results, f"claims.{claim.id}.{key}") for key in ("text", "reason", "quotation", "commit")}
         source = filter(None, (text(results, f"claims.{claim.id}.{key}") for key in ("citation", "page")))
@@ -73,8 +73,8 @@ def _claims(results: StudyResults) -> Iterator[Block]:
         )
 
 
-def _observed(results: StudyResults, finding: ClaimResult) -> dict[str, str]:
-    facts = {"Evidence": capitalised(sentences.evidence(results, finding))}
+def _observed(results: StudyResults, finding: Finding) -> dict[str, str]:
+    facts = {"Evidence": capitalised(sentences.explanation(results, finding))}
     if not (interval := finding.interval):
         return facts
     meaning = {
@@ -82,8 +82,8 @@ def _observed(results: StudyResults, finding: ClaimResult) -> dict[str, str]:
         "precision": "the half-width",
         "beats": "the mean paired difference",
     }
-    parts = f"t {sentences.pair(interval.t)} and bootstrap {sentences.pair(interval.bootstrap)}"
-    enclosing = f"{sentences.span(interval)}, which encloses {parts}"
+    parts = f"t {sentences.bounds_text(interval.t)} and bootstrap {sentences.bounds_text(interval.bootstrap)}"
+    enclosing = f"{sentences.interval_text(interval)}, which encloses {parts}"
     return {"Observed": f"{finding.observed:z.3f}, {meaning[finding.claim.rule]}", **facts, "Interval": enclosing}
 
 
@@ -98,29 +98,19 @@ def _events(results: StudyResults, claim: SealedClaim) -> str:
 
 def _deviations(results: StudyResults) -> Iterator[str]:
     for one in cautions.deviations(results):
-        added = f", added {_signature(results, results.log.events[one['event'] - 1])}" if one["event"] > 1 else ""
+        added = f", added {_author_and_date(results, results.log.events[one['event'] - 1])}" if one["event"] > 1 else ""
         yield f"{'Material' if one['material'] else 'Not material'}{added}: {one['text']}"
 
 
-def _quotations(results: StudyResults) -> Iterator[str]:
-    for claim in results.plan.claims:
-        if claim.source_text:
-            yield f"The seal says that the quotation of {claim.id} is in a text with the SHA-256 {claim.source_text}."
-
-
 def _notes(results: StudyResults, kind: str, title: str) -> Iterator[Block]:
-    if events := _of_kind(results, kind):
+    if events := [event for event in results.log.events if event["type"] == "note" and event.get("kind") == kind]:
         yield Text("h2", title)
     for event in events:
-        yield Text("caption", f"Added {_signature(results, event)}")
+        yield Text("caption", f"Added {_author_and_date(results, event)}")
         yield Text("quote", text(results, "text", event))
 
 
-def _of_kind(results: StudyResults, kind: str) -> list[Event]:
-    return [event for event in results.log.events if event["type"] == "note" and event.get("kind") == kind]
-
-
-def _signature(results: StudyResults, event: Event) -> str:
+def _author_and_date(results: StudyResults, event: Event) -> str:
     author = text(results, "author", event)
     return f"{f'by {author} ' if author else ''}on {_date(event)} (event {event['n']})"
 
@@ -150,7 +140,7 @@ def _provenance(results: StudyResults) -> Iterator[Block]:
 
 
 def _settings(results: StudyResults) -> Iterator[Block]:
-    """What all cells share, and then what sets each apart."""
+    """The settings that all cells share, and then each cell's own settings or command."""
     cells = results.plan.ordered
     settings = {name: result_settings(cell.config) for name, cell in cells.items() if cell.config}
     first = next(iter(settings.values()), {})

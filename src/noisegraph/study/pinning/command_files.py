@@ -1,4 +1,4 @@
-"""Finding the files that decide what a command computes, among its outputs, data and installed packages."""
+"""Choosing the files to pin for a command arm: its code and settings, but not its outputs, data or libraries."""
 
 import glob
 import os
@@ -17,10 +17,11 @@ from noisegraph.study.plans.sealed import Command
 from noisegraph.study.verifier import LOG, SCRIPT
 
 _CODE = re.compile(r"\.(py|pyx|pxd|sh|bash|r|jl|m|lua|pl|js|java|scala|go|rs|c|cc|cpp|cu|h|hpp|cuh)$", re.IGNORECASE)
-# Commands write files of these types too, so one counts only where its name or its top folder says "settings".
+# Commands also write their results in these formats. So such a file is pinned only if its own name, or that of its
+# top folder, matches `_SETTINGS_NAME`.
 _SETTINGS_TYPES = (".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".gin")
 _SETTINGS_NAME = re.compile(r"(conf|configs?|cfgs?|settings|params|hparams)(\.\w+)?", re.IGNORECASE)
-# Loggers copy a script into such folders. A module in one of them still counts if it is imported.
+# Folders that are not searched. Experiment loggers put copies of scripts there. An imported module is pinned anyway.
 _NOT_SOURCE = re.compile(
     r"\..*|__pycache__|node_modules|(site|dist)-packages|build|dist"
     r"|out|outputs?|results?|runs|logs?|checkpoints|wandb|mlruns|lightning_logs"
@@ -48,7 +49,10 @@ def of_command(arm: str, command: Command, folder: Path) -> set[Path]:
 
 
 def new_modules(pinned: Collection[Path], folder: Path, unpinned: Iterable[str]) -> list[Path]:
-    """The modules beside the pinned ones that an import could pick up. Any other new script changes no run."""
+    """The unpinned modules that lie beside the pinned ones and that an import could pick up, such as a new `random.py`.
+
+    Any other new script cannot change a run.
+    """
     scripts = {path for path in pinned if path.suffix == ".py"}
     found = [
         (name, file)
@@ -66,7 +70,8 @@ def new_modules(pinned: Collection[Path], folder: Path, unpinned: Iterable[str])
 
 
 def _walk(root: Path) -> Iterator[Path]:
-    # Git names an ignored folder without entering it.
+    """The code and settings files under a folder, skipping git-ignored files, virtual environments and records."""
+    # With --directory, git lists an ignored folder by its name and does not search it.
     listed = git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory") or ""
     ignored = {root / name for name in listed.split("\0")} - {root}
     for place, folders, names in os.walk(root):
@@ -85,13 +90,14 @@ def _holds_settings(root: Path, folder: Path, name: str) -> bool:
 
 
 def _matching(patterns: Iterable[str], folder: Path) -> set[Path]:
-    """Running a script or using git rewrites what is left out."""
+    """The files that match the patterns, or lie in folders that do. `__pycache__` and `.git` change by themselves."""
     found = (folder / name for one in patterns for name in glob.glob(one, root_dir=folder, recursive=True))  # noqa: PTH207
     files = (file for path in found for file in (path, *path.rglob("*")) if file.is_file())
     return {_normal(file) for file in files if not {"__pycache__", ".git"} & set(file.parts)}
 
 
 def _modules_in(folder: Path) -> Iterator[tuple[str, Path]]:
+    """The name and the file of each module or package that lies directly in a folder."""
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
             if (name := entry.name.removesuffix(".py")).isidentifier():
@@ -102,7 +108,7 @@ def _modules_in(folder: Path) -> Iterator[tuple[str, Path]]:
 
 @cache
 def _installed_names() -> set[str]:
-    """Libraries import these too, and a script's folder is searched first."""
+    """The modules that a library might import. Python would prefer a file of such a name in the script's folder."""
     return {*sys.stdlib_module_names, *packages_distributions(), "sitecustomize"}
 
 

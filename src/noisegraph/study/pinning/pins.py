@@ -1,7 +1,7 @@
-"""What a seal pins, and finding out what has changed since.
+"""Computing the digests and versions that a seal pins, and describing in sentences which of them have changed since.
 
-A file is pinned by the SHA-256 of its bytes, which anyone can check. For Python code the seal also holds the digest of
-its meaning, which is consulted only if the bytes differ, so a new comment changes nothing and checking stays quick.
+A file is pinned by the SHA-256 of its bytes, which anyone can check. A Python file also gets a digest of its *meaning*,
+which ignores comments, docstrings and layout. That is slower to compute, so it is compared only if the bytes differ.
 """
 
 import glob
@@ -25,12 +25,13 @@ from noisegraph.core.registry import Component
 from noisegraph.datasets.cache import file_digest
 from noisegraph.results.records import digest
 from noisegraph.study.plans.sealed import SealedPlan
-from noisegraph.study.record.privacy import restored
+from noisegraph.study.record.privacy import fill_placeholders
 from noisegraph.study.verifier import sha256
 
 PACKAGE = Path(__file__).parents[2]
 
 Pins = Mapping[str, Mapping[str, str]]
+"""For each kind of pin, such as "files" or "libraries", the digest or version of each item by its name."""
 
 _LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn", "pymetis")
 _NOUNS = {
@@ -44,12 +45,15 @@ _NAMED_AT_MOST = 10
 
 
 def environment() -> dict[str, dict[str, str]]:
-    """All of the package counts, since its statistics decide a verdict as much as its training does."""
+    """The pins of the libraries, the hardware and noisegraph's source.
+
+    All of the source is pinned, since the statistics decide a verdict as much as the training does.
+    """
     libraries = {"noisegraph": __version__, "python": platform.python_version()}
     libraries |= {name: _installed_version(name) for name in _LIBRARIES}
     gpus = ", ".join(torch.cuda.get_device_name(index) for index in range(gpu_count()))
     hardware = {"system": f"{platform.system()} {platform.machine()}", "CPU": _processor(), "GPU": gpus or "none"}
-    return {"libraries": libraries, "hardware": hardware, "code": digests(own_code())}  # The longest list comes last.
+    return {"libraries": libraries, "hardware": hardware, "code": digests(own_code())}  # `changes` keeps this order.
 
 
 def _installed_version(name: str) -> str:
@@ -63,22 +67,26 @@ def own_code() -> dict[str, Path]:
     return {path.relative_to(PACKAGE).as_posix(): path for path in PACKAGE.rglob("*.py")}
 
 
-def located(names: Iterable[str], base: Path) -> dict[str, Path]:
-    """Files by their portable names."""
+def locate(names: Iterable[str], base: Path) -> dict[str, Path]:
+    """The path on this machine of each file, by the portable name under which the record knows it."""
     return {name: Path(os.path.normpath(_found(name, base))) for name in names}
 
 
 def _found(name: str, base: Path) -> str:
-    """A word in a file's name is masked if it happens to be the author's or the host's, which differ elsewhere."""
-    path, parts = restored(name, base), re.split("<user>|<host>", name)
+    """The path for a portable name.
+
+    A word in a file's name was masked if it happened to equal the author's user or host name. Those names differ on
+    another machine, so there any one file that matches the rest of the name is accepted.
+    """
+    path, parts = fill_placeholders(name, base), re.split("<user>|<host>", name)
     if len(parts) == 1 or Path(path).exists():
         return path
-    matches = glob.glob("*".join(glob.escape(restored(part, base)) for part in parts))  # noqa: PTH207
+    matches = glob.glob("*".join(glob.escape(fill_placeholders(part, base)) for part in parts))  # noqa: PTH207
     return matches[0] if len(matches) == 1 else path
 
 
 def digests(files: Mapping[str, Path]) -> dict[str, str]:
-    """Of those that exist. Code is small, so it is quicker to read than to look up."""
+    """The digests of the files that exist. Hashing a small Python file is quicker than the cache of `file_digest`."""
     present = {name: path for name, path in files.items() if path.is_file()}
     return {name: sha256(p.read_bytes()) if p.suffix == ".py" else file_digest(p) for name, p in present.items()}
 
@@ -101,6 +109,7 @@ def changed_files(plan: SealedPlan, files: Mapping[str, Path]) -> list[str]:
 
 
 def changed_plugins(then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
+    """A sentence for each plug-in, or file that a plug-in reads, whose digest differs."""
     changed = (key for key in {**then, **now} if then.get(key) != now.get(key))
     return [
         f"The file that {key.removeprefix('file ')} names has changed, or is missing."
@@ -111,7 +120,7 @@ def changed_plugins(then: Mapping[str, str], now: Mapping[str, str]) -> list[str
 
 
 def plugins_of_format_1(components: Iterable[Component]) -> dict[str, str]:
-    """That format pins the bytes of a plug-in's file and of the modules beside it, and no others."""
+    """Plug-ins' digests as format 1 made them: from the bytes of the plug-in's file and of the modules beside it."""
     found = {}
     for component in components:
         if source := source_of(component):
@@ -124,7 +133,7 @@ def plugins_of_format_1(components: Iterable[Component]) -> dict[str, str]:
 
 
 def _by_meaning(plan: SealedPlan, then: Mapping[str, str], files: Mapping[str, Path]) -> dict[str, str]:
-    """The files' digests, where one that means what it meant then keeps the digest that it had."""
+    """The files' current digests, except that a Python file whose meaning is unchanged keeps its sealed digest."""
     now = digests(files)
     for name in now.keys() & then.keys():
         if now[name] != then[name] and plan.meanings.get(then[name]) in meanings([files[name]]).values():
@@ -133,7 +142,7 @@ def _by_meaning(plan: SealedPlan, then: Mapping[str, str], files: Mapping[str, P
 
 
 def changes(then: Pins, now: Pins) -> list[str]:
-    """A sentence for each difference, among the kinds of pin that `now` has."""
+    """A sentence for each of the first few differences, among the kinds of pin that `now` has."""
     found = [change for kind in now for change in _changes(kind, then[kind], now[kind])]
     more = [f"... and {len(found) - _NAMED_AT_MOST} more."] * (len(found) > _NAMED_AT_MOST)
     return found[:_NAMED_AT_MOST] + more

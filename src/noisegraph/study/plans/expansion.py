@@ -1,4 +1,4 @@
-"""From the arms and claims of a plan to its cells and the rules about them. No data is loaded here."""
+"""Expanding a plan's arms into cells, and finding the cells that each claim is about. No data is loaded here."""
 
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,12 +20,13 @@ from noisegraph.study.plans.written import MAX_RUNS, Arm, Beats, Claim, ClaimSou
 from noisegraph.study.verifier import sha256
 from noisegraph.sweep.preparing import distinct
 
-_NAMING_FIRST = ("dataset.name", "noise.type", "noise.rate", "model.name", "training.method")
+# A cell's name always shows those of these settings that its arm sweeps, in this order.
+_ALWAYS_IN_NAME = ("dataset.name", "noise.type", "noise.rate", "model.name", "training.method")
 
 
 @dataclass(frozen=True, eq=False)
 class PlannedCell:
-    """A cell before its data is pinned. A command has no spec."""
+    """A cell before it is sealed. `spec` is None if its arm runs a command."""
 
     name: str
     arm: Arm
@@ -33,55 +34,45 @@ class PlannedCell:
     runs: list[int]
     only: sealed.RunFilter | None
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        return _settings(self.spec) if self.spec else {}
 
-    @property
-    def draw(self) -> dict[str, Any]:
-        """What decides its graph, its split and its noisy labels."""
-        if not self.spec:
-            return {}
-        return draw_settings(result_settings(self.spec.config)) | {"the content of their files": self.spec.content}
+class _PlanError(Exception):
+    """A mistake in one arm or claim. Its arguments are the path of the key and a message, as in a `Problem`."""
 
 
-class _MistakeError(Exception):
-    """Its arguments are a `Problem`."""
-
-
-def expand(written: LoadedPlan) -> tuple[list[PlannedCell], list[sealed.SealedClaim]]:
-    drafts: list[PlannedCell] = []
+def expand(loaded: LoadedPlan) -> tuple[list[PlannedCell], list[sealed.SealedClaim]]:
+    """The plan's cells and claims. Raises one InputError for all faulty arms, or else for all faulty claims."""
+    cells: list[PlannedCell] = []
     claims, problems = [], list[Problem]()
-    for index, specs in enumerate(_specs(written)):
+    for index, specs in enumerate(_specs(loaded)):
         try:
-            drafts += _drafts(written.plan.arms[index], ("arms", index), specs, drafts)
-        except _MistakeError as mistake:
+            cells += _cells_of_arm(loaded.plan.arms[index], ("arms", index), specs, cells)
+        except _PlanError as mistake:
             problems.append(mistake.args)
-    if (runs := sum(len(draft.runs) for draft in drafts if not draft.only)) > MAX_RUNS:
+    if (runs := sum(len(cell.runs) for cell in cells if not cell.only)) > MAX_RUNS:
         problems.append((("arms",), f"The plan has {runs:,} runs, and the limit is {MAX_RUNS:,}. Split it."))
-    refuse(written.document, problems)
-    for index, claim in enumerate(written.plan.claims):
+    refuse(loaded.document, problems)
+    for index, claim in enumerate(loaded.plan.claims):
         try:
-            claims.append(_claim(claim, ("claims", index), drafts, written.base))
-        except _MistakeError as mistake:
+            claims.append(_claim(claim, ("claims", index), cells, loaded.base))
+        except _PlanError as mistake:
             problems.append(mistake.args)
-    refuse(written.document, [*problems, *_absent_baseline(written.plan.analysis, drafts)])
-    return drafts, claims
+    refuse(loaded.document, [*problems, *_absent_baseline(loaded.plan.analysis, cells)])
+    return cells, claims
 
 
-def _absent_baseline(analysis: sealed.AnalysisSettings, drafts: Sequence[PlannedCell]) -> Iterator[Problem]:
-    methods = dict.fromkeys(d.spec.training.method for d in drafts if d.spec and d.arm.role == "scored")
+def _absent_baseline(analysis: sealed.AnalysisSettings, cells: Sequence[PlannedCell]) -> Iterator[Problem]:
+    methods = dict.fromkeys(cell.spec.training.method for cell in cells if cell.spec and cell.arm.role == "scored")
     if (name := analysis.baseline) not in (BASELINE, *methods):
         hint = suggest(name, methods) if methods else "Leave it out."
         yield ("analysis", "baseline"), f"analysis.baseline is '{name}', but no scored arm trains that method. {hint}"
 
 
-def _specs(written: LoadedPlan) -> list[list[Spec]]:
-    """Each arm's cells. A mistake in the experiment is reported once, however many arms share it."""
+def _specs(loaded: LoadedPlan) -> list[list[Spec]]:
+    """The specs of each arm's cells. A mistake in the experiment is reported once, however many arms share it."""
     specs, mistakes = [], list[str]()
-    for index, arm in enumerate(written.plan.arms):
+    for index, arm in enumerate(loaded.plan.arms):
         try:
-            specs.append([] if arm.command else distinct(load_config(_config(written, index))))
+            specs.append([] if arm.command else distinct(load_config(_config(loaded, index))))
         except InputError as error:
             mistakes += str(error).splitlines()
     if mistakes:
@@ -89,13 +80,13 @@ def _specs(written: LoadedPlan) -> list[list[Spec]]:
     return specs
 
 
-def _config(written: LoadedPlan, index: int) -> Document:
-    """The experiment with an arm's overrides, and with each key's line in the plan."""
-    plan, experiment = written.document, written.document.content.get("experiment") or {}
+def _config(loaded: LoadedPlan, index: int) -> Document:
+    """The experiment with one arm's overrides applied. Each key keeps its line in the plan, for error messages."""
+    plan, experiment = loaded.document, loaded.document.content.get("experiment") or {}
     if isinstance(experiment, Mapping):
         experiment = Document(dict(experiment), plan.source, _lines_under(("experiment",), plan))
     elif isinstance(experiment, str | Path):
-        experiment = written.base / user_path(experiment)
+        experiment = loaded.base / user_path(experiment)
     else:
         refuse(plan, [(("experiment",), "experiment should be a config, or the path of one.")])
     overrides = dict(_dotted_overrides(plan.content["arms"][index].get("overrides") or {}))
@@ -111,7 +102,7 @@ def _lines_under(prefix: KeyPath, document: Document) -> dict[KeyPath, int]:
 
 
 def _dotted_overrides(overrides: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """`training: {lr: 0.1}` sets that one key, as `training.lr: 0.1` does."""
+    """Rewrite `training: {lr: 0.1}` as `training.lr: 0.1`, so that it replaces one key and not the whole block."""
     for key, value in overrides.items():
         if "." not in str(key) and isinstance(value, Mapping) and set(value) != {"sweep"}:
             yield from ((f"{key}.{inner}", item) for inner, item in value.items())
@@ -119,12 +110,12 @@ def _dotted_overrides(overrides: Mapping[str, Any]) -> Iterator[tuple[str, Any]]
             yield str(key), value
 
 
-def _drafts(arm: Arm, path: KeyPath, specs: Sequence[Spec], earlier: Sequence[PlannedCell]) -> list[PlannedCell]:
+def _cells_of_arm(arm: Arm, path: KeyPath, specs: Sequence[Spec], earlier: Sequence[PlannedCell]) -> list[PlannedCell]:
     runs, only = arm.runs, None
     if rule := arm.runs_of:
         source = _select(rule.arm, (*path, "runs_of", "arm"), earlier)
         if source.only:
-            raise _MistakeError((*path, "runs_of"), f"runs_of needs an arm with fixed runs, unlike '{source.name}'.")
+            raise _PlanError((*path, "runs_of"), f"runs_of needs an arm with fixed runs, unlike '{source.name}'.")
         for key in ("below", "above"):
             _require_percentage(getattr(rule, key), source, (*path, "runs_of", key))
         runs, only = source.runs, sealed.RunFilter(of=source.name, below=rule.below, above=rule.above)
@@ -137,59 +128,61 @@ def _drafts(arm: Arm, path: KeyPath, specs: Sequence[Spec], earlier: Sequence[Pl
 
 
 def _settings(spec: Spec) -> dict[str, Any]:
-    """What a cell is named and picked by. A file counts by its name alone, as a record holds no path."""
+    """The settings by which a cell is named and selected. Files appear by name, because a record holds no paths."""
     files = {key: Path(path).name for key, path in flatten(spec.config).items() if key in FILE_SETTINGS and path}
     return result_settings(spec.config) | files
 
 
 def _labels(specs: Sequence[Spec]) -> list[str]:
-    """Just enough settings to tell an arm's cells apart. A method's own settings add nothing to its name."""
+    """A suffix for each cell's name, such as `[training.method=gce]`, with just enough settings to tell them apart."""
     settings = list(map(_settings, specs))
     labels: list[tuple[str, ...]] = [()] * len(specs)
     keys = varying(settings)
-    for key in dict.fromkeys([*(key for key in _NAMING_FIRST if key in keys), *keys]):
+    for key in dict.fromkeys([*(key for key in _ALWAYS_IN_NAME if key in keys), *keys]):
         values = [spell(one.get(key)) for one in settings]
         words = [(f"{key}={Path(v).name if Path(v).is_absolute() else v}",) for v in values]
         longer = [label + word * (key in one) for label, word, one in zip(labels, words, settings, strict=True)]
-        if len(set(longer)) > len(set(labels)) or key in _NAMING_FIRST:
+        if len(set(longer)) > len(set(labels)) or key in _ALWAYS_IN_NAME:
             labels = longer
     if len(set(labels)) < len(labels):
         labels = [(*label, f"#{number}") for number, label in enumerate(labels, 1)]
     return [f"[{', '.join(label)}]" if label else "" for label in labels]
 
 
-def _select(selection: Mapping[str, str], path: KeyPath, drafts: Sequence[PlannedCell]) -> PlannedCell:
+def _select(selection: Mapping[str, str], path: KeyPath, cells: Sequence[PlannedCell]) -> PlannedCell:
+    """The one cell that has the selection's arm name and settings."""
     name, wanted = selection["name"], {key: value for key, value in selection.items() if key != "name"}
-    cells = [draft for draft in drafts if draft.arm.name == name]
-    if not cells:
-        names = dict.fromkeys(draft.arm.name for draft in drafts)
+    of_arm = [cell for cell in cells if cell.arm.name == name]
+    if not of_arm:
+        names = dict.fromkeys(cell.arm.name for cell in cells)
         hint = suggest(name, names) if names else "List it first."
-        raise _MistakeError(path, f"{dotted(path)} is '{name}', but no arm above has that name. {hint}")
-    chosen = [cell for cell in cells if all(_is(cell.settings, key, value) for key, value in wanted.items())]
+        raise _PlanError(path, f"{dotted(path)} is '{name}', but no arm above has that name. {hint}")
+    chosen = [cell for cell in of_arm if all(_has_setting(cell, key, value) for key, value in wanted.items())]
     if len(chosen) != 1:
-        example = (chosen or cells)[0].name.replace("=", ": ").replace("[", ", ", 1).removesuffix("]")
-        raise _MistakeError(
+        example = (chosen or of_arm)[0].name.replace("=", ": ").replace("[", ", ", 1).removesuffix("]")
+        raise _PlanError(
             path,
-            f"{dotted(path)} fits {len(chosen)} of the {len(cells)} cells of '{name}', and should fit one. "
+            f"{dotted(path)} fits {len(chosen)} of the {len(of_arm)} cells of '{name}', and should fit one. "
             f"Pick it by its settings, as in {{name: {example}}}.",
         )
     return chosen[0]
 
 
-def _is(settings: Mapping[str, Any], key: str, text: str) -> bool:
+def _has_setting(cell: PlannedCell, key: str, text: str) -> bool:
+    settings = _settings(cell.spec) if cell.spec else {}
     try:
         return float(text) == settings[key]
     except (KeyError, ValueError):
         return key in settings and text.lower() == spell(settings[key]).lower()
 
 
-def _claim(claim: Claim, path: KeyPath, drafts: Sequence[PlannedCell], base: Path) -> sealed.SealedClaim:
+def _claim(claim: Claim, path: KeyPath, cells: Sequence[PlannedCell], base: Path) -> sealed.SealedClaim:
     ((name, rule),) = claim.rules.items()
     place = (*path, name)
-    cell = _select(rule.arm, (*place, "arm"), drafts)
-    over = _select(rule.over, (*place, "over"), drafts) if isinstance(rule, Beats) else None
+    cell = _select(rule.arm, (*place, "arm"), cells)
+    over = _select(rule.over, (*place, "over"), cells) if isinstance(rule, Beats) else None
     if fault := next(_faults(cell, over), None):
-        raise _MistakeError(place, f"The claim '{claim.id}' {fault}")
+        raise _PlanError(place, f"The claim '{claim.id}' {fault}")
     if isinstance(rule, Matches):
         _require_percentage(rule.value, cell, (*place, "value"))
     return sealed.SealedClaim(
@@ -197,23 +190,20 @@ def _claim(claim: Claim, path: KeyPath, drafts: Sequence[PlannedCell], base: Pat
         headline=claim.headline,
         rule=name,
         cell=cell.name,
-        value=_threshold(rule),
+        value=rule.value if isinstance(rule, Matches) else rule.gate if isinstance(rule, Precision) else rule.margin,
         over=over and over.name,
         source_text=_find_quotation(claim.source, (*path, "source"), base) if claim.source else None,
     )
 
 
 def _require_percentage(score: Decimal | float | None, cell: PlannedCell, path: KeyPath) -> None:
-    """Results folders hold fractions, and one copied into a plan would decide a verdict that cannot be undone."""
+    """Refuse a score such as 0.703. Results folders hold fractions, and one copied from there would spoil the study."""
     if cell.spec and score is not None and (0 < score < 1 or not 0 <= score <= 100):
-        raise _MistakeError(path, f"{dotted(path)} is {score}, but scores here are percentages, such as 70.3.")
-
-
-def _threshold(rule: Matches | Precision | Beats) -> Decimal:
-    return rule.value if isinstance(rule, Matches) else rule.gate if isinstance(rule, Precision) else rule.margin
+        raise _PlanError(path, f"{dotted(path)} is {score}, but scores here are percentages, such as 70.3.")
 
 
 def _faults(cell: PlannedCell, over: PlannedCell | None) -> Iterator[str]:
+    """Why these cells cannot settle a claim, each as the end of a sentence that begins with the claim's id."""
     other = over or cell
     for one in (cell, other):
         if one.arm.role == "diagnostic":
@@ -222,12 +212,17 @@ def _faults(cell: PlannedCell, over: PlannedCell | None) -> Iterator[str]:
         yield f"compares '{cell.name}' with itself."
     if len(set(cell.runs) & set(other.runs)) < 2:
         yield f"needs at least two run ids{' that both arms have' * bool(over)}, or there is no interval."
-    if cell.spec and other.spec and (keys := varying([cell.draw, other.draw])):
+    if cell.spec and other.spec and (keys := varying([_pairing(cell.spec), _pairing(other.spec)])):
         yield f"pairs runs that differ in {', '.join(keys)}. Paired arms need the same data, split, noise and seeds."
 
 
+def _pairing(spec: Spec) -> dict[str, Any]:
+    """The settings that decide a cell's graph, split and noisy labels, in which paired cells must agree."""
+    return draw_settings(result_settings(spec.config)) | {"the content of their files": spec.content}
+
+
 def _find_quotation(source: ClaimSource, path: KeyPath, base: Path) -> str | None:
-    """The digest of the source's text, once the quotation is found in it."""
+    """Check that the source's file contains the quotation, and return the file's digest. None if no file is named."""
     if not source.file:
         return None
     try:
@@ -235,13 +230,13 @@ def _find_quotation(source: ClaimSource, path: KeyPath, base: Path) -> str | Non
         text = content.decode("utf-8-sig")
     except (OSError, UnicodeDecodeError) as error:
         reason = getattr(error, "strerror", "it is not UTF-8 text")
-        raise _MistakeError((*path, "file"), f"{source.file} cannot be read: {reason}.") from None
+        raise _PlanError((*path, "file"), f"{source.file} cannot be read: {reason}.") from None
     if _plain(source.quotation) not in _plain(text):
         message = f"The quotation {source.quotation!r} is not in {source.file}. Copy it from there."
-        raise _MistakeError((*path, "quotation"), message)
+        raise _PlanError((*path, "quotation"), message)
     return sha256(content)
 
 
 def _plain(text: str) -> str:
-    """Without the line breaks and ligatures of text taken from a PDF."""
+    """The text without the line breaks and ligatures that copying from a PDF brings."""
     return " ".join(unicodedata.normalize("NFKC", text).split())

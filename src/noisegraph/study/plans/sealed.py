@@ -1,4 +1,7 @@
-"""A plan as it is sealed: every default filled in, every sweep expanded, and free text replaced by digests."""
+"""The schema of a sealed plan, in which defaults are filled in, sweeps expanded, and free texts replaced by digests.
+
+The field names are keys of the stored record, so renaming one needs a new format.
+"""
 
 from decimal import Decimal
 from typing import Annotated, Any, Literal
@@ -13,7 +16,7 @@ Metric = Literal["accuracy", "f1", "precision", "recall", "roc_auc", "average_pr
 
 
 class PlanBlock(BaseParams):
-    """A block of a plan."""
+    """The base class of every block of a plan. It takes a number as text where text is expected."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -34,13 +37,13 @@ class Limits(PlanBlock):
 
 
 def _placeholder(value: Any) -> Any:
-    """YAML reads {seed} without quotes as a block with one empty key."""
+    """Undo YAML's reading of an unquoted {seed} as a mapping with one empty key."""
     return next((f"{{{name}}}" for name in ("seed", "out", "python") if value == {name: None}), value)
 
 
 Word = Annotated[str, BeforeValidator(_placeholder)]
 Listed = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
-"""A single item needs no brackets."""
+"""Lets a list of one item be written without brackets."""
 
 
 class Command(PlanBlock):
@@ -61,7 +64,7 @@ class Command(PlanBlock):
 
 
 class RunFilter(PlanBlock):
-    """The run ids on which another cell scored below or above a value."""
+    """Keeps only the run ids on which the cell named `of` scored below or above a value."""
 
     of: str
     below: float | None
@@ -69,14 +72,15 @@ class RunFilter(PlanBlock):
 
 
 class SealedCell(PlanBlock):
-    """An arm, or one combination of its sweeps. It has either a config or a command.
+    """An arm, or one combination of its swept settings. It has either a config or a command.
 
     Attributes:
-        runs: Its run ids, or with `only` those from which they are picked.
-        data: The key of its data among the plan's pins.
-        labels: The key of its test labels among the plan's.
-        plugins: The digests of its plug-ins and of the files that they read. Format 1 has them among the plan's pins.
-        revisions: Those of the parts of noisegraph that it uses. In format 1, all are 1.
+        order: Its position in the plan.
+        runs: Its run ids or, if `only` is set, the ids that `only` picks from.
+        data: Its key in `SealedPlan.pins["data"]`.
+        labels: Its key in `SealedPlan.labels`.
+        plugins: The digests of its plug-ins and of the files that they read. Format 1 has them in `SealedPlan.pins`.
+        revisions: The revision of each part of noisegraph that it uses. In format 1, all are 1.
     """
 
     arm: str
@@ -94,7 +98,7 @@ class SealedCell(PlanBlock):
 
 
 class SealedClaim(PlanBlock):
-    """A rule about a cell.
+    """A claim's rule, and the cells that it is about.
 
     Attributes:
         value: The published value as it was printed, the gate, or the margin.
@@ -112,14 +116,15 @@ class SealedClaim(PlanBlock):
 
 
 class SealedPlan(PlanBlock):
-    """What the plan hash covers.
+    """Everything that the plan hash covers.
 
     Attributes:
-        deviations: Whether each is material.
-        texts: The digest of each free text, by its place in the plan.
-        labels: For each way of splitting the data, the digest of the test labels by run id.
+        follows: The head hashes of earlier records.
+        deviations: For each of the plan's deviations, whether it is material.
+        texts: The digest of each free text, by its place in the plan, such as `claims.mean.reason`.
+        labels: For each dataset and seed, the digest of each run's test set, by run id.
         pins: What must stay the same while the study runs: code, files, data, libraries and hardware.
-        meanings: For each Python file among the pins, the digest of its meaning by that of its bytes.
+        meanings: For each pinned Python file, a digest that ignores comments and layout, by the digest of its bytes.
         git: The commit and dirty flag of noisegraph's source, if it is a checkout.
     """
 
@@ -138,5 +143,5 @@ class SealedPlan(PlanBlock):
 
     @property
     def ordered(self) -> dict[str, SealedCell]:
-        """The cells as the plan lists them. Canonical JSON sorts them by name."""
+        """The cells in the plan's order. `cells` has lost that order, because canonical JSON sorts its keys."""
         return dict(sorted(self.cells.items(), key=lambda item: item[1].order))

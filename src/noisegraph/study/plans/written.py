@@ -1,4 +1,4 @@
-"""A plan as its author writes it, and reading one with every mistake reported at once."""
+"""The schema of a plan as its author writes it, and reading one so that all its mistakes are reported at once."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -23,6 +23,7 @@ Model = TypeVar("Model", bound=PlanBlock)
 
 
 def _run_ids(value: Any) -> list[int]:
+    """Parse `1-100` or `[3, 7, 1001-1030]`. An error's message completes the sentence "It should be ..."."""
     if (number := str(value).strip()).isdecimal() and int(number) > 1:
         raise ValueError(f"1-{number} for that many runs, or [{number}] for the run with that id")
     ids: list[int] = []
@@ -136,7 +137,7 @@ class Plan(PlanBlock):
     deviations: list[Deviation] = Field([])
 
     def texts(self) -> dict[str, str]:
-        """All that is free text, by its place."""
+        """Every free text, by the name under which it can be redacted."""
         texts = {"title": self.title, "question": self.question}
         texts |= {f"seen.{number}": text for number, text in enumerate(self.seen, 1)}
         texts |= {f"deviations.{number}": one.text for number, one in enumerate(self.deviations, 1)}
@@ -149,10 +150,11 @@ class Plan(PlanBlock):
 
 @dataclass(frozen=True)
 class LoadedPlan:
-    """A checked plan.
+    """A plan that has been read and validated.
 
     Attributes:
-        document: The same with YAML's types, from which its configs are taken.
+        plan: The validated plan, whose values were read as text.
+        document: The same file with YAML's own types and each key's line. The arms' configs are taken from it.
     """
 
     plan: Plan
@@ -160,7 +162,7 @@ class LoadedPlan:
 
     @property
     def base(self) -> Path:
-        """The folder that its paths start from."""
+        """The folder that the plan's relative paths start from."""
         return (self.document.source.parent if self.document.source else Path()).resolve()
 
 
@@ -170,7 +172,7 @@ def read_plan(plan: Mapping[str, Any] | PathLike) -> LoadedPlan:
     elif not (path := user_path(plan)).exists():
         raise InputError(f"The plan {plan} does not exist. `noisegraph builder` can make one from a config.")
     else:
-        # Outside its configs a plan is read as typed, so 70.30 keeps its decimals and a commit id its digits.
+        # The verbatim reading keeps numbers as text, so that 70.30 keeps both decimals and a commit id stays as typed.
         document, as_typed = read_document(path), read_document(path, verbatim=True)
     problems: list[Problem] = []
     checked = _validate(Plan, as_typed.content, (), problems)
@@ -180,7 +182,10 @@ def read_plan(plan: Mapping[str, Any] | PathLike) -> LoadedPlan:
 
 
 def _validate(model: type[Model], raw: Any, path: KeyPath, problems: list[Problem]) -> Model | None:
-    """Inner blocks go first and one by one, so that a message names the very key within a list of them."""
+    """Validate a block, or add its mistakes to `problems` and return None.
+
+    Inner blocks are validated first and one by one, so that a message can name a key in one item of a list of blocks.
+    """
     if not isinstance(raw, Mapping):
         problems.append(
             (path, f"{dotted(path)} is {raw!r}, but it should be a block of keys, as in {_example(model)}.")
@@ -224,6 +229,7 @@ def _unknown(path: KeyPath, model: type[PlanBlock]) -> Problem:
 
 
 def _conflicts(plan: Plan) -> Iterator[Problem]:
+    """The mistakes that involve several keys, each of which is valid alone."""
     for block, key in (("arms", "name"), ("claims", "id")):
         names = [getattr(item, key) for item in getattr(plan, block)]
         for index, name in enumerate(names):

@@ -1,4 +1,4 @@
-"""Keeping the home folder, the user's name and the host's name out of a record."""
+"""Keeping the home folder, the user's name and the host's name out of a record, by replacing them with placeholders."""
 
 import getpass
 import os
@@ -8,44 +8,47 @@ from contextlib import suppress
 from pathlib import Path
 
 PLAN = "<plan>"
-"""Stands for the folder of the plan."""
+"""The placeholder for the folder of the plan."""
 
 
-def without_home(text: str) -> str:
-    """For what an author wrote, which stays as it is otherwise: a name in it is there on purpose."""
+def mask_home(text: str) -> str:
+    """Replace only the home folder. This is for an author's own text, in which a name is there on purpose."""
     for home in {Path.home(), Path.home().resolve()}:
         if home != home.parent:
             text = re.sub(rf"{re.escape(str(home))}(?![\w-])", "<home>", text)
     return text
 
 
-def masked(text: str, base: Path | None = None) -> str:
-    """For what a program wrote, such as a traceback. `base` is the folder of the plan."""
+def mask_names(text: str, base: Path | None = None) -> str:
+    """Replace the plan's folder `base`, the home folder and both names. This is for a program's output."""
     if base and base != base.parent:
         text = re.sub(rf"{re.escape(str(base))}(?![\w-])", PLAN, text)
-    text = without_home(text)
+    text = mask_home(text)
     host = socket.gethostname()
     for name, mask in ((host, "<host>"), (host.partition(".")[0], "<host>"), (_user(), "<user>")):
         if name:
             word = rf"(?<![^\W_]){re.escape(name)}(?![^\W_])"
+            # A placeholder that is already in the text stays, even for a user who is called "home".
             text = re.sub(rf"(<(?:plan|home|host)>)|{word}", lambda m, mask=mask: m[1] or mask, text)  # type: ignore[misc]
     return text
 
 
 def portable(value: str, base: Path) -> str:
-    """A path or an argument that `restored` turns back, on this machine or another.
+    """Put placeholders into a path or a command's argument. `fill_placeholders` undoes this on any machine.
 
-    Names are masked only in paths and addresses, or standing alone, so that a user called root keeps `--root`.
+    A name is replaced only within a path or an address, or where it is the whole value. So `--root` stays as it is for
+    a user who is called root.
     """
     if Path(value).is_absolute() and Path(value).parts[:2] == base.parts[:2]:
-        return masked(Path(PLAN, os.path.relpath(value, base)).as_posix()) + "/" * value.endswith("/")
+        return mask_names(Path(PLAN, os.path.relpath(value, base)).as_posix()) + "/" * value.endswith("/")
     lead, slash, path = value.partition("/")
     if "@" in lead or lead in (_user(), socket.gethostname()):
-        lead = masked(lead)
-    return lead + masked(slash + path, base)
+        lead = mask_names(lead)
+    return lead + mask_names(slash + path, base)
 
 
-def restored(value: str, base: Path) -> str:
+def fill_placeholders(value: str, base: Path) -> str:
+    """Fill in the placeholders with this machine's folders and names."""
     names = {PLAN: base, "<home>": Path.home(), "<user>": _user(), "<host>": socket.gethostname()}
     return re.sub("|".join(names), lambda match: str(names[match[0]]), value)
 

@@ -1,10 +1,10 @@
-"""Writing a record. Every event passes the verifier's rules before it is appended."""
+"""Appending events and artifacts to a record. Every event must pass the verifier's rules before it is written."""
 
 import json
 import os
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,6 +17,9 @@ from noisegraph.study import verifier
 from noisegraph.study.verifier import ARTIFACTS, LOG, SCRIPT, VERDICT, Log, canonical, sha256
 
 Event = dict[str, Any]
+
+CONTENTS = (LOG, ARTIFACTS, VERDICT, SCRIPT)
+"""The files and folders that make up a record."""
 
 _LOCK = ".lock"
 _LOCK_WAIT = 2  # Seconds. The workers of a killed study take a moment to notice, and hold its lock till then.
@@ -36,11 +39,15 @@ class RecordWriter:
         return digest
 
     def put_texts(self, texts: Mapping[str, str]) -> dict[str, str]:
-        """Store those that are not empty. The salt stops anyone from guessing a redacted text by its digest."""
+        """Store the texts that are not empty, and return their digests by name.
+
+        Each gets a random salt, so that no one can find a redacted text by hashing guesses.
+        """
         salted = {name: {"salt": os.urandom(16).hex(), "text": text} for name, text in texts.items() if text}
         return {name: self.put(canonical(content)) for name, content in salted.items()}
 
     def append(self, kind: str, time: datetime | None = None, /, **fields: Any) -> Event:
+        """Write an event of this type to the end of the log, and return it."""
         place = {"n": len(self.log.events) + 1, "prev": self.log.head, "time": (time or now()).isoformat()}
         event = {**fields, **place, "type": kind}
         event["hash"] = sha256(canonical(event))
@@ -49,8 +56,8 @@ class RecordWriter:
             file.write(canonical(event) + b"\n")
         return event
 
-    def remove_unwanted(self) -> None:
-        """Delete the artifacts that were redacted, and those whose event a crash kept from being written."""
+    def remove_unused_artifacts(self) -> None:
+        """Delete the artifacts that were redacted, and those that a crash left without an event that names them."""
         for path in (self.log.root / ARTIFACTS).iterdir():
             wanted = path.name in self.log.artifacts and path.name not in self.log.redacted
             if verifier.DIGEST.match(path.name.lstrip(".")) and not wanted:
@@ -62,16 +69,19 @@ def now() -> datetime:
 
 
 def text_of(log: Log, digest: str) -> str | None:
-    """None if it was redacted."""
+    """The text with this digest, or None if it was redacted."""
     return None if digest in log.redacted else json.loads(log.read(digest))["text"]
 
 
-def existing(record: PathLike) -> Path:
-    """A folder or zip file that holds a record, or a part of one. Naming anything else is a mistake, not a forgery."""
+def find_record(record: PathLike) -> Path:
+    """The path of a record, after checking that it holds at least a part of one.
+
+    Any other path raises InputError, so that a mistyped path is not reported as a broken record.
+    """
     path = user_path(record)
     if not path.exists():
         raise InputError(f"{path} does not exist. `noisegraph study seal PLAN -o {path}` starts a record.")
-    if path.is_dir() and not any((path / name).exists() for name in (LOG, ARTIFACTS, VERDICT, SCRIPT)):
+    if path.is_dir() and not any((path / name).exists() for name in CONTENTS):
         inside = sorted(found.parent for found in path.glob(f"*/{LOG}"))
         fix = f"Name one inside it, such as {inside[0]}." if inside else "`noisegraph study seal` starts one."
         raise InputError(f"{path} is not a study's record. {fix}")
@@ -83,9 +93,9 @@ def existing(record: PathLike) -> Path:
 
 @contextmanager
 def appending(record: PathLike) -> Iterator[RecordWriter]:
-    """Open an intact record for this process alone, clearing away what a crash left half written."""
+    """Lock a record, check it, and yield a writer for it."""
 
-    root = existing(record)
+    root = find_record(record)
     if not root.is_dir():
         raise InputError(f"{root} is a zip file, to which nothing can be added. Unpack it first.")
     verifier.require((root / LOG).is_file(), f"{LOG} is missing from {root}")
@@ -98,25 +108,20 @@ def appending(record: PathLike) -> Iterator[RecordWriter]:
 
 
 def _recovered(root: Path) -> RecordWriter:
+    """Check a record, and repair what a crash can leave: half an event, an unlogged verdict, or unnamed artifacts."""
     lines = (root / LOG).read_bytes().splitlines(keepends=True)
     torn = lines.pop() if lines and not lines[-1].endswith(b"\n") else b""
-    # An event that lacks only its line end is kept, as its hash may have been published.
-    whole = [*lines, torn + b"\n"] if _is_json(torn) else lines
-    writer = RecordWriter(verifier.check(root, whole))
+    with suppress(ValueError):  # An event that lacks only its line end is kept, as its hash may have been published.
+        json.loads(torn)
+        lines.append(torn + b"\n")
+    writer = RecordWriter(verifier.check(root, lines))
     if not writer.log.verdict and (root / VERDICT).exists():
-        # The file is written just before its event, so it then names the last head. If not, events were lost.
+        # A crash between writing verdict.json and logging it leaves a file that names the current head.
+        # If it names another head, then events have been removed from the log.
         recent = writer.log.head.encode() in (root / VERDICT).read_bytes()
-        verifier.require(recent, f"{VERDICT} is not logged: {LOG} ends at event {len(whole)}")
+        verifier.require(recent, f"{VERDICT} is not logged: {LOG} ends at event {len(lines)}")
         (root / VERDICT).unlink()
     if torn:
-        write_atomically(root / LOG, b"".join(whole))
-    writer.remove_unwanted()
+        write_atomically(root / LOG, b"".join(lines))
+    writer.remove_unused_artifacts()
     return writer
-
-
-def _is_json(content: bytes) -> bool:
-    try:
-        json.loads(content)
-    except ValueError:
-        return False
-    return True
