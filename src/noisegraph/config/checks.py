@@ -37,7 +37,7 @@ RULES: tuple[Rule, ...] = (
         "model.self_loop averages each node with its neighbours, whose classes often differ from its own on "
         "{dataset.name}. Try self_loop: false with use_residual: true as well.",
         ("model.self_loop", "!=", False),
-        ("model.name", "in", ("gcn", "gat", "gatv2")),
+        ("traits.backbone.adds_self_loops", "==", True),
         ("traits.dataset.heterophilous", "==", True),
     ),
     refuse(
@@ -68,6 +68,12 @@ RULES: tuple[Rule, ...] = (
         "{training.method} needs the whole graph, so it trains on that despite training.batch_size.",
         ("training.batch_size", "!=", None),
         ("traits.method.minibatch", "==", False),
+    ),
+    refuse(
+        "training.mode is inductive, but {training.method} can predict only on the graph that it was trained on. "
+        "Use mode: transductive.",
+        ("training.mode", "==", "inductive"),
+        ("traits.method.inductive", "==", False),
     ),
     warn(
         "training.sampler has no effect until training.batch_size is set.",
