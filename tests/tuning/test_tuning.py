@@ -137,7 +137,7 @@ def failures(seed, limit, rounds):
     search = Search({spec: {}}, [FIRST_RUN_ID], own_data=False)
     for _ in range(rounds):
         search.propose(4)
-        search.conclude(FailsAbove(limit))
+        search.record_scores(FailsAbove(limit))
     return [trial.score is None for trial in search.trials]
 
 
@@ -150,7 +150,7 @@ def test_a_search_whose_trials_have_all_failed_does_not_stay_near_them():
     search = Search({spec: {}}, [FIRST_RUN_ID], own_data=False)
     for _ in range(25):
         search.propose(4)
-        search.conclude(FailsAbove(-1))
+        search.record_scores(FailsAbove(-1))
     tried = [trial.settings["gce_params.q"] for trial in search.trials[8:]]
     space = search.space["gce_params.q"]
     assert kstest(tried, "uniform", (space.low, space.high - space.low)).pvalue > 0.01

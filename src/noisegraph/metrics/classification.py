@@ -8,43 +8,47 @@ from noisegraph.core.scores import NOISE_SUBSETS, Scores
 
 
 def class_counts(predictions: np.ndarray, labels: np.ndarray, num_classes: int) -> np.ndarray:
-    """3×C counts for each class: right predictions, labels, and predictions."""
+    """A 3×C array that holds, for each class, the number of correct predictions, of labels, and of predictions."""
     return np.stack(
         [np.bincount(v, minlength=num_classes) for v in (labels[predictions == labels], labels, predictions)]
     )
 
 
-def macro_scores(tallies: np.ndarray) -> dict[str, np.ndarray]:
-    """Accuracy and macro averages from any stack of tallies (…×3×C); NaN for an empty one.
+def macro_scores(counts: np.ndarray) -> dict[str, np.ndarray]:
+    """Accuracy and macro averages from one or more stacked `class_counts` (…×3×C). They are NaN if there are no nodes.
 
     The averages are over the classes that occur among the labels or the predictions.
     """
-    hits, actual, predicted = np.moveaxis(tallies, -2, 0)
+    correct, actual, predicted = np.moveaxis(counts, -2, 0)
     present = np.count_nonzero(actual + predicted, axis=-1)
     with np.errstate(invalid="ignore"):
         return {
-            "accuracy": hits.sum(-1) / actual.sum(-1),
-            "f1": (2 * hits / np.maximum(actual + predicted, 1)).sum(-1) / present,
-            "precision": (hits / np.maximum(predicted, 1)).sum(-1) / present,
-            "recall": (hits / np.maximum(actual, 1)).sum(-1) / present,
+            "accuracy": correct.sum(-1) / actual.sum(-1),
+            "f1": (2 * correct / np.maximum(actual + predicted, 1)).sum(-1) / present,
+            "precision": (correct / np.maximum(predicted, 1)).sum(-1) / present,
+            "recall": (correct / np.maximum(actual, 1)).sum(-1) / present,
         }
 
 
 def roc_auc(probabilities: np.ndarray, labels: np.ndarray) -> float | None:
-    """The area for class 1 of two, or else the mean one-against-rest area over the classes present."""
+    """The area under the ROC curve, or None if fewer than two classes occur among the labels.
+
+    With two classes it is the area for class 1. With more, it is the mean one-vs-rest area of the classes that occur.
+    """
     present = np.flatnonzero(np.bincount(labels))
     if len(present) < 2:
         return None
     classes = [1] if probabilities.shape[1] == 2 else present
-    return float(np.mean([_area(probabilities[:, c], labels == c) for c in classes]))
+    return float(np.mean([_mann_whitney(probabilities[:, c], labels == c) for c in classes]))
 
 
 def binary_roc_auc(scores: np.ndarray, positive: np.ndarray) -> float | None:
     """The chance that a positive scores above a negative, with a tie counting half."""
-    return _area(scores, positive) if positive.any() and not positive.all() else None
+    return _mann_whitney(scores, positive) if positive.any() and not positive.all() else None
 
 
-def _area(scores: np.ndarray, positive: np.ndarray) -> float:
+def _mann_whitney(scores: np.ndarray, positive: np.ndarray) -> float:
+    """The Mann–Whitney U statistic over the number of (positive, negative) pairs, which equals the ROC area."""
     positives, negatives = np.sort(scores[positive]), np.sort(scores[~positive])
     below = negatives.searchsorted(positives, "left").sum() + negatives.searchsorted(positives, "right").sum()
     return float(below / (2 * len(positives) * len(negatives)))
@@ -78,7 +82,7 @@ class Subset(NamedTuple):
 
 
 def noise_subsets(clean: np.ndarray, noisy: np.ndarray) -> dict[str, Subset]:
-    """The rightly labelled nodes, and the others against their noisy and against their clean labels."""
+    """The correctly labelled nodes, and the mislabelled ones twice: with their noisy and with their clean labels."""
     right, wrong = np.flatnonzero(clean == noisy), np.flatnonzero(clean != noisy)
     subsets = (Subset(right, clean[right]), Subset(wrong, noisy[wrong]), Subset(wrong, clean[wrong]))
     return dict(zip(NOISE_SUBSETS, subsets, strict=True))

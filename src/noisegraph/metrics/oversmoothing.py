@@ -11,13 +11,13 @@ from noisegraph.core.scores import OVERSMOOTHING, Scores
 from noisegraph.graph.edges import Edges
 from noisegraph.graph.sparse import Pattern
 
-_TIE = 1e-9  # Components whose largest eigenvalues are this close, relatively, share the eigenvector.
-_FLOOR = 1e-4  # Of the eigenvector's entries, by which EDir_traditional divides.
-_DENSE_UP_TO = 64  # Nodes in a component, up to which a dense solver is the faster one.
+_TIE = 1e-9  # Two connected components tie if their largest eigenvalues differ by less than this fraction.
+_MIN_ENTRY = 1e-4  # The eigenvector's entries are raised to this, because EDir_traditional divides by them.
+_DENSE_UP_TO = 64  # A dense eigensolver is faster than a sparse one on components of up to this many nodes.
 
 
 class Smoothness:
-    """Measures embeddings along the edges between their nodes, computing once what the edges alone decide.
+    """The oversmoothing measures on one graph. Build it once from the edges, then call it on any embeddings.
 
     With X the n×d embeddings, σ its singular values, and u the leading eigenvector of A + Aᵀ:
 
@@ -34,7 +34,7 @@ class Smoothness:
         incoming = edges.matrix(dtype=torch.float64).to_scipy()
         symmetric = incoming + incoming.T
         self._degrees, self._eigenvector = symmetric.sum(axis=1), _leading_eigenvector(symmetric)
-        # Every term is the same for i → j as for j → i, so each linked pair is visited once, with its count of edges.
+        # Every term is the same for i → j as for j → i, so each linked pair is stored once, with its number of edges.
         pairs = scipy.sparse.triu(symmetric, format="csr")
         self._pairs = Pattern(pairs.indptr, pairs.indices, edges.num_nodes, edges.device)
         self._counts = np.where(self._pairs.rows == pairs.indices, pairs.data / 2, pairs.data)
@@ -52,13 +52,13 @@ class Smoothness:
         entries = self._counts * pairs.dots(x, x).numpy(force=True)
         dots = scipy.sparse.csr_array((entries, pairs.columns, pairs.starts), shape=pairs.shape)
 
-        def agreement(scale: np.ndarray) -> float:
+        def dot_sum(scale: np.ndarray) -> float:
             """Σ (s_i x_i)·(s_j x_j) over the edges."""
             return float(scale @ (dots @ scale))
 
         def energy(scale: np.ndarray) -> float:
             """Σ ‖s_i x_i − s_j x_j‖² over the edges."""
-            return max(float(self._degrees @ (scale * norms) ** 2) - 2 * agreement(scale), 0.0)
+            return max(float(self._degrees @ (scale * norms) ** 2) - 2 * dot_sum(scale), 0.0)
 
         to_unit = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 1e-8)
         along_u = (pairs.tensor(u / np.linalg.norm(u)) @ x).square().sum().item()
@@ -66,11 +66,12 @@ class Smoothness:
             "EDir": energy(np.ones_like(u)) / 2,
             "EDir_traditional": energy(u.max() / u),
             "EProj": max(float(norms @ norms) - along_u, 0.0),
-            "MAD": max(1 - agreement(to_unit) / self._num_edges, 0.0),
+            "MAD": max(1 - dot_sum(to_unit) / self._num_edges, 0.0),
         }
 
 
 def _ranks(x: Tensor) -> Scores:
+    """NumRank and Erank. The squared singular values are the eigenvalues of the smaller of XᵀX and XXᵀ."""
     gram = x.T @ x if x.shape[1] <= len(x) else x @ x.T
     squares = torch.linalg.eigvalsh(gram).clamp(min=0).numpy(force=True)
     singular = np.sqrt(squares[squares > 1e-24])
@@ -82,15 +83,16 @@ def _ranks(x: Tensor) -> Scores:
 
 
 def _leading_eigenvector(symmetric: scipy.sparse.csr_array) -> np.ndarray:
-    """Of unit length, before every entry is raised to a small floor.
+    """The eigenvector of the largest eigenvalue, scaled to unit length, with entries then raised to `_MIN_ENTRY`.
 
-    Where components tie, it is the projection of the all-ones vector on their eigenvectors.
+    If several connected components share that eigenvalue, the eigenvector is not unique. The result is then the
+    projection of the all-ones vector on their eigenvectors, which does not depend on the order of the nodes.
     """
-    # In a symmetric matrix the strong components are the components, and finding them takes no transpose.
+    # In a symmetric matrix, strong and weak components are the same. SciPy finds strong ones without a transpose.
     count, component = connected_components(symmetric, connection="strong")
     members = np.argsort(component, kind="stable")
     starts = np.concatenate([[0], np.bincount(component).cumsum()])
-    # The largest row sum of a component bounds its eigenvalues, so most components need no solving.
+    # The largest row sum of a component bounds its eigenvalues, so most components can be skipped.
     bounds = np.maximum.reduceat(symmetric.sum(axis=1)[members], starts[:-1])
 
     solved, best = [], 0.0
@@ -98,7 +100,7 @@ def _leading_eigenvector(symmetric: scipy.sparse.csr_array) -> np.ndarray:
         if bounds[c] < best * (1 - _TIE):
             break
         nodes = members[starts[c] : starts[c + 1]]
-        value, vector = _leading_pair(symmetric if count == 1 else symmetric[nodes][:, nodes])
+        value, vector = _leading_eigenpair(symmetric if count == 1 else symmetric[nodes][:, nodes])
         solved.append((value, nodes, np.abs(vector)))
         best = max(best, value)
 
@@ -106,10 +108,10 @@ def _leading_eigenvector(symmetric: scipy.sparse.csr_array) -> np.ndarray:
     for value, nodes, vector in solved:
         if value >= best * (1 - _TIE):
             u[nodes] = vector.sum() * vector
-    return np.maximum(u / np.linalg.norm(u), _FLOOR)
+    return np.maximum(u / np.linalg.norm(u), _MIN_ENTRY)
 
 
-def _leading_pair(matrix: scipy.sparse.csr_array) -> tuple[float, np.ndarray]:
+def _leading_eigenpair(matrix: scipy.sparse.csr_array) -> tuple[float, np.ndarray]:
     if matrix.shape[0] <= _DENSE_UP_TO:
         values, vectors = np.linalg.eigh(matrix.toarray())
     else:

@@ -1,6 +1,6 @@
 """GLNBench's nine noise types. For the same seed, each changes exactly the labels that GLNBench does.
 
-That fixes the generators, the order of the draws and even the order of the arithmetic below.
+To keep that true, do not change which generator a type uses, the order of its draws, or the order of its arithmetic.
 """
 
 from typing import Any
@@ -11,33 +11,34 @@ import torch
 from noisegraph.graph.sparse import take_rows
 from noisegraph.noise.draw import Draw, noise_type
 
-_CHUNK = 1 << 16
+_CHUNK = 1 << 16  # Labels drawn at once, which bounds the size of the labels × classes array.
 
 
 @noise_type("uniform")
 def uniform(draw: Draw) -> np.ndarray:
-    """A label changes with probability `rate`, to any other class alike."""
+    """A label changes with probability `rate`, to another class chosen uniformly."""
     matrix = np.full((draw.num_classes,) * 2, draw.rate / (draw.num_classes - 1))
     np.fill_diagonal(matrix, 1 - draw.rate)
-    # This correction is about 1e-16, yet it decides draws in which a ratio falls on exactly one half.
+    # Make each row sum to 1 after rounding. The correction is about 1e-16, but NumPy's sampler takes another branch
+    # when a probability is above one half, so leaving it out would change some labels.
     np.fill_diagonal(matrix, np.maximum(matrix.diagonal() + (1 - matrix.sum(axis=1)), 0))
-    return _transition(draw, matrix)
+    return _sample_from_rows(draw, matrix)
 
 
 @noise_type("uniform_simple")
 def uniform_simple(draw: Draw) -> np.ndarray:
     """Like `uniform`, but drawn by a coin flip for each node."""
     state, noisy = draw.random_state(), draw.labels.tolist()
-    for index, label in enumerate(noisy):  # The two kinds of draw interleave in one stream.
+    for index, label in enumerate(noisy):  # Coin flips and new classes alternate in one stream, so this must loop.
         if state.random_sample() < draw.rate:
-            noisy[index] = _other(state.randint(draw.num_classes - 1), label)
+            noisy[index] = _other_class(state.randint(draw.num_classes - 1), label)
     return np.array(noisy)
 
 
 @noise_type("uniform_mix")
 def uniform_mix(draw: Draw) -> np.ndarray:
     """A label is drawn again with probability `rate`, from all classes including its own."""
-    return _transition(draw, (1 - draw.rate) * np.eye(draw.num_classes) + draw.rate / draw.num_classes)
+    return _sample_from_rows(draw, (1 - draw.rate) * np.eye(draw.num_classes) + draw.rate / draw.num_classes)
 
 
 @noise_type("pair")
@@ -56,7 +57,7 @@ def flip(draw: Draw) -> np.ndarray:
 def random_pair(draw: Draw) -> np.ndarray:
     """Each class has one random partner, which it becomes with probability `rate`."""
     choices = np.random.default_rng(draw.seed).integers(0, draw.num_classes - 1, size=draw.num_classes)
-    return _to_partner(draw, _other(choices, np.arange(draw.num_classes)))
+    return _to_partner(draw, _other_class(choices, np.arange(draw.num_classes)))
 
 
 @noise_type("random")
@@ -65,15 +66,15 @@ def random(draw: Draw) -> np.ndarray:
     others = draw.random_state().random_sample((draw.num_classes,) * 2)
     np.fill_diagonal(others, 0)
     others /= others.sum(axis=1, keepdims=True)
-    return _transition(draw, (1 - draw.rate) * np.eye(draw.num_classes) + draw.rate * others)
+    return _sample_from_rows(draw, (1 - draw.rate) * np.eye(draw.num_classes) + draw.rate * others)
 
 
 @noise_type("deterministic")
 def deterministic(draw: Draw) -> np.ndarray:
-    """Exactly ⌊`rate`·n⌋ labels change, each to any other class alike."""
+    """Exactly ⌊`rate`·n⌋ labels change, each to another class chosen uniformly."""
     state, noisy = draw.random_state(), draw.labels.copy()
     chosen = np.sort(state.permutation(len(noisy))[: int(len(noisy) * draw.rate)])
-    noisy[chosen] = _other(state.randint(draw.num_classes - 1, size=len(chosen)), noisy[chosen])
+    noisy[chosen] = _other_class(state.randint(draw.num_classes - 1, size=len(chosen)), noisy[chosen])
     return noisy
 
 
@@ -84,6 +85,7 @@ def instance(draw: Draw) -> np.ndarray:
 
     draw.require("instance", features=True)
     state, labels, classes = draw.random_state(), draw.labels, draw.num_classes
+    # Each node's rate is normal with deviation 0.1, truncated to [0, 1], and drawn by inverting its distribution.
     low, high = ndtr(-draw.rate / 0.1), ndtr((1 - draw.rate) / 0.1)
     rates = draw.rate + 0.1 * ndtri(low + state.random_sample(len(labels)) * (high - low))
 
@@ -96,26 +98,28 @@ def instance(draw: Draw) -> np.ndarray:
 
     own = (np.arange(len(labels)), labels)
     scores[own] = -np.inf
-    chances = rates[:, None] * softmax(scores, axis=1)
-    chances[own] = 1 - rates
-    cumulative = chances.cumsum(axis=1)
+    probabilities = rates[:, None] * softmax(scores, axis=1)
+    probabilities[own] = 1 - rates
+    cumulative = probabilities.cumsum(axis=1)
     return (cumulative / cumulative[:, -1:] <= state.random_sample(len(labels))[:, None]).sum(axis=1)
 
 
-def _other(choice: Any, label: Any) -> Any:
-    """Turn a choice from 0 to C − 2 into a class other than `label`."""
+def _other_class(choice: Any, label: Any) -> Any:
+    """Map a number from 0 to C − 2 to a class other than `label`, by skipping over `label`."""
     return choice + (choice >= label)
 
 
 def _to_partner(draw: Draw, partners: np.ndarray) -> np.ndarray:
+    """Change class c to `partners[c]` with probability `rate`."""
     matrix = (1 - draw.rate) * np.eye(draw.num_classes)
     matrix[np.arange(draw.num_classes), partners] = draw.rate
-    return _transition(draw, matrix)
+    return _sample_from_rows(draw, matrix)
 
 
-def _transition(draw: Draw, matrix: np.ndarray) -> np.ndarray:
-    """Draw each new label from the clean label's row."""
-    # RandomState draws one multinomial a call. A Generator on the same bits draws the same ones in bulk.
+def _sample_from_rows(draw: Draw, matrix: np.ndarray) -> np.ndarray:
+    """Draw each noisy label from the row of the transition matrix that belongs to its clean label."""
+    # GLNBench calls RandomState.multinomial once for each node. A Generator that starts from the same state gives the
+    # same samples, and accepts many rows in one call.
     bits = np.random.MT19937()
     bits.state = draw.random_state().get_state(legacy=False)  # type: ignore[assignment]
     generator = np.random.Generator(bits)

@@ -27,12 +27,24 @@ class NoiseConfig(BaseParams):
 
 @dataclass(frozen=True)
 class Draw:
-    """What a noise type is given.
+    """The input of a noise type: the labels to corrupt, and everything that the noise may depend on.
 
-    Attributes:
-        labels: The clean labels of the training and validation nodes, in ascending node id.
-        nodes: Those nodes' ids in `graph`.
-        params: The noise type's own settings.
+    Args:
+        labels: The clean labels of the training and validation nodes, in ascending order of node id.
+        num_classes: The number of classes in the dataset. Some may not occur in `labels`.
+        rate: The config's `noise.rate`.
+        seed: The seed of this run's noise. A noise type must take all its randomness from it.
+        graph: The whole graph, with its features and edges.
+        nodes: The id in `graph` of the node that each label belongs to.
+        params: The noise type's own settings, from the config's `<name>_params` block.
+
+    Example:
+        >>> import numpy as np
+        >>> from noisegraph import Draw, Graph
+        >>> graph = Graph.build(np.eye(3), np.array([[0, 1], [1, 2]]))
+        >>> draw = Draw(np.array([0, 1, 1]), num_classes=2, rate=0.5, seed=0, graph=graph, nodes=np.arange(3))
+        >>> (draw.random_state().random_sample(3) < draw.rate).tolist()
+        [False, False, False]
     """
 
     labels: np.ndarray
@@ -44,14 +56,14 @@ class Draw:
     params: Any = field(default_factory=BaseParams)
 
     def require(self, kind: str, *, features: bool = False, edges: bool = False) -> None:
-        """Refuse a graph that lacks what a noise type is made from."""
+        """Raise an `InputError` if the noise type `kind` needs features or edges, and the graph has none."""
         if features and not self.graph.num_features:
             raise InputError(f"'{kind}' noise depends on the nodes' features: pass features=.")
         if edges and not len(self.graph.edges):
             raise InputError(f"'{kind}' noise depends on the graph's edges, and there are none: pass edge_index=.")
 
     def random_state(self) -> np.random.RandomState:
-        """A fresh generator, at the start of the seed's stream."""
+        """A new generator seeded with `seed`. Every call returns one that gives the same numbers."""
         return np.random.RandomState(self.seed)
 
 
@@ -61,10 +73,28 @@ NoiseType = Callable[[Draw], np.ndarray]
 def noise_type(
     name: str, params: type[BaseParams] = BaseParams, *, uses_rate: bool = True
 ) -> Callable[[NoiseType], NoiseType]:
-    """Register a function from a `Draw` to the noisy labels. A plug-in's function is called at every rate, 0 included.
+    """Register a function as a noise type, which a config can then name in `noise.type`.
+
+    The function takes a `Draw` and returns one noisy label for each of `draw.labels`. A plug-in's function is called
+    at every rate, including 0.
 
     Args:
-        uses_rate: Whether the function reads `draw.rate`. If it does not, a config need not give one.
+        name: The name of the type, in lower case.
+        params: The model of the type's own settings. A config gives them in the block `<name>_params`, and the
+            function reads them from `draw.params`.
+        uses_rate: Whether the function reads `draw.rate`. If it does not, a config need not give a rate.
+
+    Returns:
+        A decorator that registers the function and returns it unchanged.
+
+    Example:
+        >>> import numpy as np
+        >>> from noisegraph import corrupt_labels, noise_type
+        >>> @noise_type("one_to_zero", uses_rate=False)
+        ... def one_to_zero(draw):
+        ...     return np.where(draw.labels == 1, 0, draw.labels)
+        >>> corrupt_labels([0, 1, 2], kind="one_to_zero").tolist()
+        [0, 0, 2]
     """
 
     def decorate(function: NoiseType) -> NoiseType:
@@ -75,10 +105,10 @@ def noise_type(
 
 
 def corrupt(kind: str, draw: Draw) -> np.ndarray:
-    """The noisy labels, as a new array."""
+    """Apply the noise type named `kind`, check what it returns, and give the noisy labels as a new array."""
     component = lookup("noise", kind)
     function = component.target
-    # Only of the built-in types is it known that a rate of 0 means no noise.
+    # A built-in type changes nothing at a rate of 0. A plug-in might, so it is always called.
     if function is clean or (component.built_in and draw.rate == 0) or not len(draw.labels):
         return draw.labels.copy()
     if draw.num_classes < 2:

@@ -1,7 +1,7 @@
-"""Noise that strikes ambiguous nodes and gives them a plausible class, after BeGIN (Kim et al., KDD 2025,
-arXiv:2506.12468).
+"""Instance-dependent noise, which mislabels ambiguous nodes with a plausible class.
 
-Each type makes a class distribution P for every training and validation node, from their labels alone.
+The three types follow BeGIN (Kim et al., KDD 2025, arXiv:2506.12468). Each computes a class distribution P for every
+training and validation node. It uses the labels of those nodes, and never a test label.
 """
 
 import math
@@ -21,7 +21,8 @@ from noisegraph.noise.draw import Draw, noise_type
 from noisegraph.params import BaseParams
 from noisegraph.training.optim import Adam, descend
 
-_FLOOR = 1e-9  # Lets a node on which P is certain be drawn last, and to any class, so that the count is exact.
+# Added to every entry of P. A node whose P is one-hot can then still be mislabelled, so any rate can be met exactly.
+_EPSILON = 1e-9
 
 
 @noise_type("topology")
@@ -34,7 +35,7 @@ def topology(draw: Draw) -> np.ndarray:
         start[nodes, labels] = 1
         return pagerank(graph.normalized(), start, restart=0.1, steps=30)[nodes]
 
-    return _mislead(draw, diffused)
+    return _mislabel(draw, diffused)
 
 
 @noise_type("feature")
@@ -47,7 +48,7 @@ def feature(draw: Draw) -> np.ndarray:
         sums = rows.T @ torch.nn.functional.one_hot(labels, draw.num_classes).to(graph.dtype)
         return (unit_features(rows) @ unit_rows(sums.T).T).clamp(min=0)
 
-    return _mislead(draw, cosines)
+    return _mislabel(draw, cosines)
 
 
 @noise_type("confidence")
@@ -64,20 +65,24 @@ def confidence(draw: Draw) -> np.ndarray:
                 descend(cross_entropy(net(graph, nodes).logits, labels), optimizer)
         return softmax(net(graph, nodes).logits.detach())
 
-    return _mislead(draw, predicted)
+    return _mislabel(draw, predicted)
 
 
-def _mislead(draw: Draw, scores: Callable[[Graph, Tensor, Tensor], Tensor]) -> np.ndarray:
-    """Change ⌊rate·n⌋ labels: nodes in proportion to 1 − P(true class), and new labels from the rest of P."""
+def _mislabel(draw: Draw, scores: Callable[[Graph, Tensor, Tensor], Tensor]) -> np.ndarray:
+    """Change exactly ⌊rate·n⌋ labels, where `scores(graph, nodes, labels)` gives P up to a factor for each row.
+
+    Nodes are chosen in proportion to 1 − P(true class). Each gets a new label drawn from P over the other classes.
+    """
     nodes, labels = (torch.tensor(part, device=draw.graph.device) for part in (draw.nodes, draw.labels))
-    # P is not cached on the graph, where a method could find the clean labels in it.
-    chances = scores(draw.graph, nodes, labels).double().numpy(force=True) + _FLOOR
-    chances /= chances.sum(axis=1, keepdims=True)
-    chances[np.arange(len(chances)), draw.labels] = 0
+    # P reveals the clean labels, so it must not be cached on the graph, which methods can read.
+    p = scores(draw.graph, nodes, labels).double().numpy(force=True) + _EPSILON
+    p /= p.sum(axis=1, keepdims=True)
+    p[np.arange(len(p)), draw.labels] = 0
 
-    # The first arrivals in a race of exponential clocks are a draw without replacement in proportion to their rates.
+    # Weighted sampling without replacement: divide an exponential variate by each weight, and take the smallest.
+    # The new class of each node is drawn in the same way, as a sample of one.
     rng, noisy = np.random.default_rng(draw.seed), draw.labels.copy()
     count = math.floor(round(draw.rate * len(noisy), 9))
-    chosen = np.argsort(rng.exponential(size=len(noisy)) / chances.sum(axis=1), kind="stable")[:count]
-    noisy[chosen] = (chances / rng.exponential(size=chances.shape))[chosen].argmax(axis=1)
+    chosen = np.argsort(rng.exponential(size=len(noisy)) / p.sum(axis=1), kind="stable")[:count]
+    noisy[chosen] = (p / rng.exponential(size=p.shape))[chosen].argmax(axis=1)
     return noisy

@@ -1,4 +1,4 @@
-"""A fair search for each method's settings: equal budgets, and only noisy validation labels to go by."""
+"""Hyperparameter search that gives every method the same budget, and scores trials on noisy validation labels only."""
 
 from noisegraph.tuning.running import Tuning, tune
 from noisegraph.tuning.search import Trial

@@ -14,7 +14,7 @@ from noisegraph.sweep.preparing import Generators
 log = logging.getLogger(__name__)
 
 Groups = Sequence[tuple[Dataset, Generators]]
-"""Each dataset with its cells, which have the same `dataset` block."""
+"""Pairs of a loaded dataset and the cells that use it. The cells of one pair have the same `dataset` block."""
 
 
 def choose_test_seed(groups: Groups) -> int | None:
@@ -29,25 +29,29 @@ def choose_test_seed(groups: Groups) -> int | None:
 
 
 def searchable_cells(groups: Groups, test_seed: int | None, run_ids: Sequence[int]) -> dict[str, Generators]:
-    """Each method's cells, with `test_seed` set, less those that would show the search another cell's test nodes."""
+    """The cells that the search may run, by method, with `dataset.test_seed` set to `test_seed`.
+
+    A cell is left out if it trains or validates on nodes that another cell is tested on.
+    """
     graphs: dict[bytes, list[tuple[Dataset, Generators]]] = {}
-    for dataset, cells in groups:  # Settings such as `normalize` make another dataset of the same labelled nodes.
-        graphs.setdefault(dataset.labels.tobytes(), []).append((dataset, _seeded(cells, test_seed)))
+    # Datasets that differ only in a setting such as `normalize` have the same nodes, so they are grouped by labels.
+    for dataset, cells in groups:
+        graphs.setdefault(dataset.labels.tobytes(), []).append((dataset, _with_test_seed(cells, test_seed)))
     by_method: dict[str, Generators] = {}
     for variants in graphs.values():
-        for spec, generator in _apart(variants, run_ids).items():
+        for spec, generator in _cells_without_leakage(variants, run_ids).items():
             by_method.setdefault(spec.training.method, {})[spec] = generator
     return by_method
 
 
-def _seeded(cells: Generators, test_seed: int | None) -> Generators:
+def _with_test_seed(cells: Generators, test_seed: int | None) -> Generators:
     if test_seed is None:
         return cells
     block = next(iter(cells)).dataset.model_copy(update={"test_seed": test_seed})
     return {replace(spec, dataset=block): generator for spec, generator in cells.items()}
 
 
-def _apart(variants: Groups, run_ids: Sequence[int]) -> Generators:
+def _cells_without_leakage(variants: Groups, run_ids: Sequence[int]) -> Generators:
     """The cells of one graph whose training and validation nodes are tested in none of its cells."""
     splits = [_splits(dataset, cells, run_ids) for dataset, cells in variants]
     tested = np.concatenate([drawn[0].test for drawn in splits])

@@ -33,13 +33,17 @@ class Journal:
         return self._scores[_key(job)]
 
     def add_unscored(self, job: Job) -> None:
-        """A failure for this search alone. Its cause, such as a lack of memory, may be gone when the search resumes."""
+        """Record a failure in memory only, so that a resumed search tries the job again.
+
+        Its cause, such as a lack of memory, may be gone by then.
+        """
         self._scores[_key(job)] = None
 
     def add(self, job: Job, score: float | None) -> None:
         entry = {"format": FORMAT, "key": _key(job), "run_id": job.run_id, "settings": job.spec.changes, "score": score}
+        # The newline comes first, so that it ends any line that a crash left unfinished.
         with self.path.open("a", encoding="utf-8") as file:
-            file.write("\n" + json.dumps(entry))  # The break comes first, to end any line left unfinished.
+            file.write("\n" + json.dumps(entry))
         self._scores[_key(job)] = score
 
 

@@ -17,7 +17,7 @@ _HEADING = "# Written by `noisegraph tune`"
 
 
 def check_output(path: Path, document: Document) -> None:
-    """Only an earlier result of the tuner may be replaced, and never the config being tuned."""
+    """Refuse to overwrite the config being tuned, or any file that the tuner did not write. Create the folder."""
     if path.exists() and not (path.is_file() and path.read_bytes().startswith(_HEADING.encode())):
         raise InputError(f"{path} exists and was not written by the tuner. Name another file with -o.")
     if path.exists() and document.source and path.samefile(document.source):
@@ -39,12 +39,16 @@ def write_tuned(path: Path, document: Document, best: Mapping[str, Trial], remar
     return tuned
 
 
-def _methods_in_lower_case(training: Any, is_table: bool = False) -> Any:
-    """So that a method's new settings join those that `per_method` has for it, however it is spelt there."""
+def _methods_in_lower_case(training: Any, in_per_method: bool = False) -> Any:
+    """The `training` block with the method names under `per_method` in lower case.
+
+    The tuned settings are written under the lower-case name, and must merge with any that the user gave the method.
+    `in_per_method` is true once the recursion is inside `per_method`.
+    """
     if isinstance(training, list):
-        return [_methods_in_lower_case(item, is_table) for item in training]
+        return [_methods_in_lower_case(item, in_per_method) for item in training]
     if not isinstance(training, dict):
         return training
-    if is_table and training.keys() != {"sweep"}:
+    if in_per_method and training.keys() != {"sweep"}:
         return {name.strip().lower(): own for name, own in training.items()}
-    return {key: _methods_in_lower_case(item, is_table or key == "per_method") for key, item in training.items()}
+    return {key: _methods_in_lower_case(item, in_per_method or key == "per_method") for key, item in training.items()}

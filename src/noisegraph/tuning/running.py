@@ -25,19 +25,24 @@ from noisegraph.tuning.search import FIRST_RUN_ID, Search, Trial, validation_sco
 
 log = logging.getLogger(__name__)
 
-_ROUND = 4  # Trials proposed at once. It is fixed, so that the result does not depend on the number of workers.
+_TRIALS_PER_ROUND = 4  # This is fixed, so that the result does not depend on the number of workers.
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """Each method's trials in order, and the config with each one's best settings."""
+    """The result of `tune`. In a notebook or through `rich.print`, it is shown as a table.
+
+    Attributes:
+        trials: Each method's trials, in the order in which they were proposed. The first is the untuned config.
+        config: The tuned config, as it was written to the output file.
+    """
 
     trials: Mapping[str, list[Trial]]
     config: dict[str, Any]
 
     @property
     def best(self) -> dict[str, Trial]:
-        """The earliest of the best trials of each method that had a good one."""
+        """Each method's best trial, or the earliest of those that tie. A method whose trials all failed is missing."""
         return _best(self.trials)
 
     def __rich__(self) -> rich.table.Table:
@@ -75,7 +80,31 @@ def tune(
     the tuned config gets a `dataset.test_seed`, so that its runs are tested on nodes that the search never saw.
 
     Args:
-        trials: For each method. The first is the config as it stands.
+        config: The path of a YAML config, or a dict of the same shape.
+        output: The file to write the tuned config to. Only a file that the tuner wrote is ever replaced.
+        trials: The number of trials for each method. The first is the config as it stands.
+        draws: The number of noise draws on which each trial is scored.
+        overrides: Settings that replace the config's, under dotted keys such as `"training.epochs"`.
+        workers: The number of runs at a time. By default, as many as the cores and the memory allow.
+        threads: The number of threads in each run.
+        scheduler: The address of a Dask scheduler, to run on a cluster instead of this machine.
+        data: Your own graph, to use in place of the config's dataset.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        Every trial of every method, and the tuned config.
+
+    Example:
+        >>> import noisegraph
+        >>> config = {
+        ...     "dataset": {"name": "csbm", "num_nodes": 200},
+        ...     "noise": {"type": "uniform", "rate": 0.3},
+        ...     "model": {"name": "gcn"},
+        ...     "training": {"method": "gce", "epochs": 5},
+        ... }
+        >>> tuning = noisegraph.tune(config, "tuned.yaml", trials=2, draws=1, workers=1, progress=False)
+        >>> sorted(tuning.trials["gce"][1].settings)
+        ['gce_params.q', 'training.lr', 'training.weight_decay']
     """
     check_counts(trials=trials, draws=draws, workers=workers, threads=threads)
     document, path = open_config(config, overrides), user_path(output)
@@ -85,7 +114,7 @@ def tune(
     groups = list(by_dataset(specs, own, local=scheduler is None))
     run_ids, test_seed = range(FIRST_RUN_ID, FIRST_RUN_ID + draws), choose_test_seed(groups)
     cells = searchable_cells(groups, test_seed, run_ids)
-    del groups  # The workers need the memory of these datasets.
+    del groups  # Free the loaded datasets, since the workers load their own copies.
     if test_seed is not None:
         document = open_config(document, {"dataset.test_seed": test_seed})
         log.info("The search and the tuned config keep one set of test nodes apart (dataset.test_seed: %d).", test_seed)
@@ -99,24 +128,25 @@ def tune(
         make_executor(workers=workers, threads=threads, scheduler=scheduler, data=own) as executor,
         progress_bar(total, shown=progress) as advance,
     ):
-        for done in range(0, trials, _ROUND):
-            jobs = [job for search in searches.values() for job in search.propose(min(_ROUND, trials - done))]
-            for failure in _score(jobs, journal, executor, advance):
+        for done in range(0, trials, _TRIALS_PER_ROUND):
+            count = min(_TRIALS_PER_ROUND, trials - done)
+            jobs = [job for search in searches.values() for job in search.propose(count)]
+            for failure in _run_missing(jobs, journal, executor, advance):
                 if failure not in reported:
                     log.warning("A trial of %s failed: %s", *failure)
                     reported.add(failure)
             for search in searches.values():
-                search.conclude(journal)
+                search.record_scores(journal)
 
     found = {method: search.trials for method, search in searches.items()}
     remark = f"the best of {trials} trials for each method, on {draws} noise draws of their own."
     return Tuning(found, write_tuned(path, document, _best(found), remark))
 
 
-def _score(
+def _run_missing(
     jobs: list[Job], journal: Journal, executor: Executor, advance: Callable[[], None]
 ) -> Iterator[tuple[str, str]]:
-    """Do the jobs that the journal lacks, and yield the method and the reason of each that fails."""
+    """Run the jobs that the journal lacks, and yield the method and the reason of each that fails."""
     missing = [job for job in jobs if job not in journal]
     for _ in range(len(jobs) - len(missing)):
         advance()

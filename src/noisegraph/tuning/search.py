@@ -24,14 +24,19 @@ from noisegraph.tuning.space import search_space
 log = logging.getLogger(__name__)
 
 FIRST_RUN_ID = 1_000_001
-"""Above any `num_runs`, so that the search shares no noise draw or initialisation with a sweep."""
+"""The search numbers its runs from here. No sweep gets this far, so the two share no noise or initial weights."""
 
-_RANDOM_TRIALS = 7
+_RANDOM_TRIALS = 7  # The sampler proposes this many trials at random before it fits its model.
 
 
 @dataclass(frozen=True)
 class Trial:
-    """Settings under dotted keys, and their mean score on the noisy validation labels (None if a run failed)."""
+    """One set of hyperparameters that the search tried.
+
+    Attributes:
+        settings: The changes to the config, under dotted keys such as `"training.lr"`.
+        score: The mean score of its runs on the noisy validation labels, or None if any of them failed.
+    """
 
     settings: Mapping[str, Any]
     score: float | None
@@ -40,43 +45,45 @@ class Trial:
 class Search:
     """Proposes settings for the cells of one method. The first proposal is to change nothing.
 
-    Proposals depend only on the seed and on the scores so far, so a resumed search retraces its steps.
+    Proposals depend only on the seed and on the scores so far, so a resumed search proposes the same trials again.
     """
 
     def __init__(self, cells: Generators, run_ids: Sequence[int], own_data: bool) -> None:
         self.cells, self.run_ids, self.own_data = cells, run_ids, own_data
         first = next(iter(cells))
         self.space = search_space(first.component("method"))
-        self._guided = _tpe(first.options.seed % 2**32)
+        self._tpe_sampler = _tpe(first.options.seed % 2**32)
         self._random = optuna.samplers.RandomSampler((first.options.seed + 1) % 2**32)
-        self.study = optuna.create_study(direction="maximize", sampler=self._guided)
+        self.study = optuna.create_study(direction="maximize", sampler=self._tpe_sampler)
         self.trials: list[Trial] = []
-        self._open: list[tuple[optuna.Trial | None, dict[str, Any], list[Job]]] = []
+        self._pending: list[tuple[optuna.Trial | None, dict[str, Any], list[Job]]] = []
 
     def propose(self, count: int) -> list[Job]:
-        # TPE looks near its best trials even if they have all failed.
+        """Propose `count` more trials, and return the jobs that will score them."""
+        # TPE samples near its best trials even if they all failed, so sample at random until one succeeds.
         all_failed = len(self.trials) > _RANDOM_TRIALS and all(trial.score is None for trial in self.trials[1:])
-        self.study.sampler = self._random if all_failed else self._guided
+        self.study.sampler = self._random if all_failed else self._tpe_sampler
         for _ in range(count):
-            asked = self.study.ask(self.space) if self.trials or self._open else None
+            asked = self.study.ask(self.space) if self.trials or self._pending else None
             settings = {key: _rounded(value, self.space[key]) for key, value in asked.params.items()} if asked else {}
-            self._open.append((asked, settings, self._jobs(settings)))
-        return [job for _, _, jobs in self._open for job in jobs]
+            self._pending.append((asked, settings, self._jobs(settings)))
+        return [job for _, _, jobs in self._pending for job in jobs]
 
-    def conclude(self, journal: Journal) -> None:
-        """Score the open proposals, once all their jobs are in the journal."""
-        for asked, settings, jobs in self._open:
+    def record_scores(self, journal: Journal) -> None:
+        """Score the pending trials, once all their jobs are in the journal."""
+        for asked, settings, jobs in self._pending:
             scores = [score for job in jobs if (score := journal[job]) is not None]
             mean = statistics.fmean(scores) if jobs and len(scores) == len(jobs) else None
-            if asked:  # Optuna would ignore a trial marked as failed, and go on proposing its settings.
+            if asked:
+                # A failure gets the worst score. If it were marked as failed, Optuna would propose its settings again.
                 self.study.tell(asked, -math.inf if mean is None else mean)
             self.trials.append(Trial(settings, mean))
-        self._open.clear()
+        self._pending.clear()
 
     def _jobs(self, settings: Mapping[str, Any]) -> list[Job]:
         jobs = []
         for cell, generator in self.cells.items():
-            # The plug-ins are loaded. Reading them again would let an edit change the code under a running search.
+            # The plug-ins are already loaded. Loading them again would pick up edits made during the search.
             changes = {**settings, "save_checkpoint": False, "eval_only": False, "plugins": []}
             try:
                 (spec,) = load_config(cell.config, changes, own_data=self.own_data)
@@ -96,15 +103,15 @@ def validation_score(outcome: Outcome) -> float | None:
 
 
 def _tpe(seed: int) -> optuna.samplers.TPESampler:
-    """Optuna 5 turns both options on by default, while Optuna 4 has them off and calls them experimental."""
+    """The TPE sampler. Its two options are set explicitly because their defaults differ between Optuna 4 and 5."""
     with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
         return optuna.samplers.TPESampler(
             seed=seed, n_startup_trials=_RANDOM_TRIALS, multivariate=True, constant_liar=True
         )
 
 
-def _rounded(value: Any, among: BaseDistribution) -> Any:
-    """Three digits, so that what is tried is what is written, and reads well."""
-    if not isinstance(among, FloatDistribution):
+def _rounded(value: Any, distribution: BaseDistribution) -> Any:
+    """Round a float to three significant digits before it is tried, so that the tuned config is readable and exact."""
+    if not isinstance(distribution, FloatDistribution):
         return value
-    return float(min(max(float(f"{value:.3g}"), among.low), among.high))
+    return float(min(max(float(f"{value:.3g}"), distribution.low), distribution.high))

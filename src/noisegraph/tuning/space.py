@@ -16,11 +16,11 @@ def search_space(method: Component) -> dict[str, BaseDistribution]:
 def _declared(block: str, model: type[BaseParams]) -> dict[str, BaseDistribution]:
     space: dict[str, BaseDistribution] = {}
     for name, field in model.model_fields.items():
-        for note in field.metadata:
-            if isinstance(note, Among):
-                space[f"{block}.{name}"] = CategoricalDistribution(note.choices)
-            elif isinstance(note, Range) and field.annotation in (int, int | None):
-                space[f"{block}.{name}"] = IntDistribution(int(note.low), int(note.high), note.log)
-            elif isinstance(note, Range):
-                space[f"{block}.{name}"] = FloatDistribution(note.low, note.high, note.log)
+        for annotation in field.metadata:
+            if isinstance(annotation, Among):
+                space[f"{block}.{name}"] = CategoricalDistribution(annotation.choices)
+            elif isinstance(annotation, Range) and field.annotation in (int, int | None):
+                space[f"{block}.{name}"] = IntDistribution(int(annotation.low), int(annotation.high), annotation.log)
+            elif isinstance(annotation, Range):
+                space[f"{block}.{name}"] = FloatDistribution(annotation.low, annotation.high, annotation.log)
     return space
