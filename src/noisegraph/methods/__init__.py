@@ -1,4 +1,4 @@
-"""Ways to train under label noise. Each file of this folder registers its own."""
+"""Methods for training under label noise. Each module registers one, and `common` holds what several share."""
 
 from noisegraph.core.registry import import_folder
 

@@ -33,8 +33,8 @@ class APL(Classifier, name="apl"):
 
     def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
         params, log_p = self.params, log_softmax(logits)
-        misses = -log_p.expm1()
-        losses = -log_p * misses.clamp(min=1e-12) ** params.gamma
+        one_minus_p = -log_p.expm1()
+        losses = -log_p * one_minus_p.clamp(min=1e-12) ** params.gamma
         active = losses.gather(1, labels[:, None]) / losses.sum(1, True).clamp(min=1e-12)
-        passive = (-LOG_ZERO if params.passive == "rce" else 2) * misses.gather(1, labels[:, None])
+        passive = (-LOG_ZERO if params.passive == "rce" else 2) * one_minus_p.gather(1, labels[:, None])
         return (params.alpha * active + params.beta * passive).mean()

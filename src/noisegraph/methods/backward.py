@@ -11,7 +11,7 @@ from noisegraph.graph.dense import log_softmax
 from noisegraph.methods.common.loss_correction import Corrected, CorrectionParams
 from noisegraph.params import Range
 
-_LEAST_LOG_P = math.log(1e-7)
+_MIN_LOG_P = math.log(1e-7)
 
 
 class Backward(Corrected, name="backward", revision=2):
@@ -42,4 +42,4 @@ class Backward(Corrected, name="backward", revision=2):
 
     def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
         weights, log_p = self.inverse[labels], log_softmax(logits)
-        return -(weights * torch.where(weights < 0, log_p.clamp(min=_LEAST_LOG_P), log_p)).sum(1).mean()
+        return -(weights * torch.where(weights < 0, log_p.clamp(min=_MIN_LOG_P), log_p)).sum(1).mean()

@@ -26,4 +26,5 @@ class Forward(Corrected, name="forward", revision=2):
 
 
 def forward_loss(logits: Tensor, log_transition: Tensor, labels: Tensor) -> Tensor:
+    """The mean of −log Σ_c p_c·T[c, y], computed in log space."""
     return -(log_softmax(logits).T + log_transition.index_select(1, labels)).logsumexp(0).mean()

@@ -11,7 +11,7 @@ from noisegraph.training.method import Classifier
 
 
 class GCE(Classifier, name="gce"):
-    """Generalised cross-entropy, which lets a label that the model finds unlikely pull less.
+    """Generalised cross-entropy, which down-weights the labels that the model finds unlikely.
 
     The loss is the mean of (1 − p_y^q) / q. It tends to cross-entropy as `q` tends to 0, and at `q` = 1 it is half
     the mean absolute error.

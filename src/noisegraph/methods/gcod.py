@@ -73,9 +73,9 @@ class GCOD(Classifier, name="gcod"):
         )
 
     params: Params
-    memory: Tensor
+    memory: Tensor  # The train_output embedding of each training node, at unit length.
     centroids: Tensor
-    accuracy: Tensor
+    accuracy: Tensor  # The running training accuracy a.
     rules = (
         refuse(
             "gcod_params.full_batch is true, but training.batch_size is {training.batch_size}. Remove one of them.",
@@ -94,6 +94,7 @@ class GCOD(Classifier, name="gcod"):
     def __init__(self, params: Params, task: Task) -> None:
         super().__init__(params, task)
         count, width = len(task.train), self.net.hidden_dim
+        # `update_uncertainty` sets the gradient of u directly, so autograd need not track it.
         self.u = nn.Parameter(1e-8 + 1e-9 * torch.randn(count), requires_grad=False)
         self.register_buffer("memory", torch.zeros(count, width))
         self.register_buffer("centroids", torch.zeros(task.num_classes, width))
@@ -103,20 +104,20 @@ class GCOD(Classifier, name="gcod"):
 
     def prepare(self) -> None:
         train = self.task.train
-        self.latest = self.infer(train.graph, train.nodes)
-        self.memory.copy_(F.normalize(self.latest.hidden))
+        self.train_output = self.infer(train.graph, train.nodes)
+        self.memory.copy_(F.normalize(self.train_output.hidden))
 
     def validated(self, train: Output, val: Output) -> None:
-        self.latest = train
+        self.train_output = train
         self.stats |= {"running_accuracy": self.accuracy, "mean_u": self.u.mean()}
 
     def batches(self, epoch: int) -> Iterator[Batch]:
         self.accuracy.lerp_(self._training_accuracy(), 0.1 if epoch else 0.5)
-        self._move_centroids()
-        if not self._samples_itself:
+        self._update_centroids()
+        if not self._uses_own_sampler:
             return self.task.batches(self.task.train)
         size = self.params.batch_size
-        return (group[start : start + size] for group in self._groups() for start in range(0, len(group), size))
+        return (group[start : start + size] for group in self._batch_groups() for start in range(0, len(group), size))
 
     def step(self, batch: Batch, epoch: int) -> Tensor:
         with torch.no_grad():
@@ -138,19 +139,19 @@ class GCOD(Classifier, name="gcod"):
         return targets, (similarity + chance).clamp(max=1) * (similarity > 0)
 
     def discounted_loss(self, logits: Tensor, labels: Tensor, u: Tensor, embeddings: Tensor) -> Tensor:
-        """L1."""
+        """L1 = −mean(w·log(p_k + a·u·[k = y]))."""
         targets, weights = self.targets(embeddings, labels)
-        credit = (self.accuracy * u)[:, None] * (targets == labels[:, None])
-        return -(weights * (softmax(logits).gather(1, targets) + credit).clamp(1e-4, 1).log()).mean()
+        discount = (self.accuracy * u)[:, None] * (targets == labels[:, None])
+        return -(weights * (softmax(logits).gather(1, targets) + discount).clamp(1e-4, 1).log()).mean()
 
     def divergence(self, logits: Tensor, labels: Tensor, u: Tensor) -> Tensor:
-        """L3."""
+        """L3 = min(a, 0.3)·KL(q ‖ r)/B, where q and r are distributions over the nodes of the batch."""
         log_q = u.clamp(min=1e-8).log().neg().log_softmax(0)
         log_r = (logits.gather(1, labels[:, None]).flatten() / self.params.temperature).log_softmax(0)
         return (log_q - log_r).dot(log_q.exp() * self.accuracy.clamp(max=0.3) / len(u))
 
     def update_uncertainty(self, logits: Tensor, batch: Batch) -> Tensor:
-        """Take a step of u on L2, and return L2."""
+        """Take an optimiser step of u on L2 = mean((u − δ)² + δ), and return L2."""
         wrong = (logits.max(1).indices != batch.labels).to(self.u.dtype)
         error = self.u[batch.ids] - wrong
         gradient = error * (2 / len(batch))
@@ -159,11 +160,15 @@ class GCOD(Classifier, name="gcod"):
         return (error.square() + wrong).mean()
 
     @property
-    def _samples_itself(self) -> bool:
+    def _uses_own_sampler(self) -> bool:
+        """Whether the batches come from GCOD's own neighbour sampling, and not from the `training` block."""
         return not self.params.full_batch and self.task.training.batch_size is None
 
-    def _groups(self) -> Iterator[Batch]:
-        """One epoch's sampled batches. Small ones come side by side in one graph, which is prepared once for all."""
+    def _batch_groups(self) -> Iterator[Batch]:
+        """One epoch's sampled neighbourhoods, in groups of one or more mini-batches.
+
+        The mini-batches of a group are disconnected parts of one graph, so its sparse structure is built only once.
+        """
         train, params, rng = self.task.train, self.params, self.task.rng
         graph, size, fan_out = train.graph, params.batch_size, params.num_neighbors
         together = batches_together(graph, size, fan_out) if self.net.outputs_are_local else 1
@@ -171,17 +176,17 @@ class GCOD(Classifier, name="gcod"):
         return map(train.within, neighborhoods(graph, nodes, order, size, fan_out, rng, together))
 
     def _training_accuracy(self) -> Tensor:
-        """The eval-mode accuracy on the noisy training labels, on graphs like those that it trains on."""
+        """The eval-mode accuracy on the noisy training labels, on batches sampled as they are for training."""
         if self.params.full_batch:
-            return (self.latest.logits.max(1).indices == self.task.train.labels).to(self.accuracy).mean()
-        batches = self._groups() if self._samples_itself else self.task.batches(self.task.train)
+            return (self.train_output.logits.max(1).indices == self.task.train.labels).to(self.accuracy).mean()
+        batches = self._batch_groups() if self._uses_own_sampler else self.task.batches(self.task.train)
         with evaluating(self):
-            hits = [self(batch.graph, batch.nodes).logits.max(1).indices == batch.labels for batch in batches]
-        if not hits:  # Random walks can miss every training node.
+            correct = [self(batch.graph, batch.nodes).logits.max(1).indices == batch.labels for batch in batches]
+        if not correct:  # Random walks can miss every training node.
             return self.accuracy
-        return torch.cat(hits).to(self.accuracy).mean().clamp(0.01, 0.99)
+        return torch.cat(correct).to(self.accuracy).mean().clamp(0.01, 0.99)
 
-    def _move_centroids(self) -> None:
+    def _update_centroids(self) -> None:
         """Move each centroid to the mean embedding of the half of its class with the smallest u."""
         labels, by_certainty = self.task.train.labels, self.u.argsort(stable=True)
         classes = by_certainty[labels[by_certainty].argsort(stable=True)].split(labels.bincount().tolist())

@@ -18,8 +18,9 @@ from noisegraph.params import BaseParams, Range
 from noisegraph.training.method import Classifier
 from noisegraph.training.task import Task
 
-_MARGIN = 1e-6  # Many cosines of word counts equal a round threshold exactly, and rounding must not decide on them.
-_COLUMNS = 128  # Features propagated at once.
+# Cosines of word counts often equal a round threshold exactly. This margin keeps those edges whatever the rounding.
+_MARGIN = 1e-6
+_COLUMNS = 128  # The number of feature columns that are propagated at once.
 
 
 class GNNGuard(
@@ -80,7 +81,7 @@ class GNNGuard(
 
     def __init__(self, params: Params, task: Task) -> None:
         super().__init__(params, task)
-        # Without attention it draws nothing, so that its dropout masks are those of `standard`.
+        # β = sigmoid(gate). Without attention no random number is drawn, so that dropout matches that of `standard`.
         start = torch.rand(()) if params.attention else torch.zeros(())
         self.gate = nn.Parameter(start.to(task.device, task.train.graph.dtype))
         self.optimizer = task.optimizer(self.parameters())
@@ -110,13 +111,15 @@ class GNNGuard(
             self.stats.update(edges_kept=self._share_kept(self.task.train.graph), beta=self.gate.sigmoid())
 
     def _rounds(self, graph: Graph) -> "Rounds":
-        count, floor = self.params.K, self.params.P0
+        """The attention of each round, cached on the graph. Only the rounds after the second depend on β."""
+        count, threshold = self.params.K, self.params.P0
         beta = float(self.gate.detach().sigmoid()) if count > 2 else None
         return graph.latest(
-            "attention rounds", (floor, count, beta), lambda: _attend_in_rounds(graph, floor, count, beta)
+            "attention rounds", (threshold, count, beta), lambda: _attend_in_rounds(graph, threshold, count, beta)
         )
 
     def _share_kept(self, graph: Graph) -> float:
+        """The share of the graph's edges that survive pruning, not counting loops."""
         given = len(_entries(graph.edges)) - graph.num_nodes
         return (len(self._rounds(graph).edges) - graph.num_nodes) / given if given else 1
 
@@ -128,30 +131,30 @@ class Rounds(NamedTuple):
     attention: list[Tensor]
 
 
-def _attend_in_rounds(graph: Graph, floor: float, count: int, beta: float | None) -> Rounds:
+def _attend_in_rounds(graph: Graph, threshold: float, count: int, beta: float | None) -> Rounds:
     def first_two() -> list[Tensor]:
-        first = attend(graph, [], floor)
-        return [first, attend(graph, [first], floor)] if count > 1 else [first]
+        first = attend(graph, [], threshold)
+        return [first, attend(graph, [first], threshold)] if count > 1 else [first]
 
-    attention = list(graph.latest("first attention rounds", (floor, count > 1), first_two))
+    attention = list(graph.latest("first attention rounds", (threshold, count > 1), first_two))
     omegas = attention[:1]
     while beta is not None and len(attention) < count:
         omegas.append(attention[-1].lerp(omegas[-1], beta))
-        attention.append(attend(graph, omegas, floor))
+        attention.append(attend(graph, omegas, threshold))
 
     entries, kept = _entries(graph.edges), torch.stack(attention).any(0)
     edges = Edges(entries.rows, entries.columns, graph.num_nodes, graph.device).select(kept.numpy(force=True))
     return Rounds(edges, [values[kept] for values in attention])
 
 
-def attend(graph: Graph, omegas: Sequence[Tensor], floor: float) -> Tensor:
-    """The entries of a(R), where R is the features multiplied by each Ω in turn."""
+def attend(graph: Graph, omegas: Sequence[Tensor], threshold: float) -> Tensor:
+    """The values of a(R) on `_entries`, where R is the feature matrix multiplied by each of `omegas` in turn."""
     entries = _entries(graph.edges)
     is_loop = entries.row_index == entries.column_index
     products = _inner_products(graph, [Sparse(entries, omega) for omega in omegas])
     inverse_lengths = inverse_sqrt(products.values[is_loop])
     cosines = products.scaled(inverse_lengths, inverse_lengths).values
-    kept = (cosines > 0) & (cosines >= floor - _MARGIN) & ~is_loop
+    kept = (cosines > 0) & (cosines >= threshold - _MARGIN) & ~is_loop
 
     similar, counts = Sparse(entries, cosines * kept), Sparse(entries, kept.to(cosines.dtype)).row_sums()
     shares = similar.scaled(rows=1 / similar.row_sums().masked_fill(counts == 0, 1))
@@ -159,7 +162,10 @@ def attend(graph: Graph, omegas: Sequence[Tensor], floor: float) -> Tensor:
 
 
 def _inner_products(graph: Graph, operators: Sequence[Sparse]) -> Sparse:
-    """R_i·R_j on the edges and the diagonal. Propagation fills sparse features in, so it takes a few at a time."""
+    """R_i·R_j for each edge and each diagonal entry.
+
+    Propagation makes sparse features dense, so R is computed a few columns at a time to bound the memory.
+    """
     entries = _entries(graph.edges)
     products = torch.zeros(len(entries), dtype=graph.dtype, device=graph.device)
     for columns in np.array_split(np.arange(graph.num_features), range(_COLUMNS, graph.num_features, _COLUMNS)):

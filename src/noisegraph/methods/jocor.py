@@ -35,6 +35,6 @@ class JoCoR(SmallLoss, name="jocor"):
 
     def loss(self, first: Tensor, second: Tensor, labels: Tensor, epoch: int) -> Tensor:
         log_p, log_q = log_softmax(first), log_softmax(second)
-        fit = -(log_p + log_q).gather(1, labels[:, None])[:, 0]
-        joint = fit.lerp(symmetric_kl(log_p, log_q, dim=1), self.params.co_lambda)
+        supervised = -(log_p + log_q).gather(1, labels[:, None])[:, 0]
+        joint = supervised.lerp(symmetric_kl(log_p, log_q, dim=1), self.params.co_lambda)
         return joint[self.smallest(joint, epoch)].mean()

@@ -17,9 +17,9 @@ from noisegraph.training.task import Batch, Task
 
 
 class BlockDiagonal(nn.Module):
-    """The map Q: it multiplies each run of `size` columns by a square matrix of its own."""
+    """The map Q: it multiplies each group of `size` consecutive columns by its own square matrix."""
 
-    local = True
+    local = True  # A node's output depends on its own row alone, so the backbone may skip the rows it does not need.
 
     def __init__(self, width: int, size: int) -> None:
         super().__init__()
@@ -90,11 +90,12 @@ class PositiveEigenvalues(Classifier, name="positive_eigenvalues", inert_params=
         loss = super().step(batch, epoch)
         with torch.no_grad():
             for weight in self.constrained:
-                if weight.grad is not None:  # Otherwise the forward pass does not use it.
+                if weight.grad is not None:  # A matrix without a gradient is not used by the forward pass.
                     self.constrain(weight)
         return loss
 
     def constrain(self, weight: Tensor) -> None:
+        """Project one matrix in place, and add to the epoch's counts."""
         clipped, skipped = 0, 0
         try:
             projected, clipped = positive_part(weight)
@@ -108,7 +109,8 @@ class PositiveEigenvalues(Classifier, name="positive_eigenvalues", inert_params=
 def positive_part(matrix: Tensor) -> tuple[Tensor, int]:
     """Re(Φ·diag(max(Re μ, 0))·Φ⁻¹), and how many eigenvalues μ have a negative real part.
 
-    A conjugate pair shares its new eigenvalue, so the real basis Re Φ + Im Φ gives the same matrix.
+    The two eigenvalues of a conjugate pair have the same real part. So the real basis Re Φ + Im Φ gives the same
+    result as Φ, without complex arithmetic.
 
     Raises:
         LinAlgError: The matrix has no usable basis of eigenvectors.

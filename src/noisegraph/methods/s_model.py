@@ -18,7 +18,7 @@ class SModel(Classifier, name="s_model", revision=2):
     """Learns the noise together with the classifier, as one more softmax layer that is dropped at test time.
 
     The loss is the mean of −log Σ_c p_c·T[c, y], where row c of T is the softmax of learnt biases. A plain model is
-    trained first. The network starts from its weights, and T from its confusions with the training labels.
+    trained first. The network starts from its weights, and T from its confusion matrix on the training labels.
 
     Paper: Goldberger and Ben-Reuven, *Training Deep Neural-Networks Using a Noise Adaptation Layer*, ICLR 2017. This
     is its simple model, in which the noise does not depend on the features.
@@ -28,7 +28,7 @@ class SModel(Classifier, name="s_model", revision=2):
 
     class Params(BaseParams):
         smoothing: Annotated[float, Range(0.01, 5, log=True)] = Field(
-            0.1, gt=0, description="Added to each count of the confusions that T starts from."
+            0.1, gt=0, description="Added to each count of the confusion matrix that T starts from."
         )
 
     params: Params
@@ -36,8 +36,9 @@ class SModel(Classifier, name="s_model", revision=2):
     def __init__(self, params: Params, task: Task) -> None:
         super().__init__(params, task)
         shape = (task.num_classes, task.num_classes)
+        # The logits of T. They get no weight decay, which would pull T towards the uniform matrix.
         self.channel = nn.Parameter(torch.zeros(shape, dtype=task.train.graph.dtype, device=task.device))
-        self.channel_optimizer = task.optimizer([self.channel], weight_decay=0)  # Decay would pull T to uniform.
+        self.channel_optimizer = task.optimizer([self.channel], weight_decay=0)
 
     def prepare(self) -> None:
         train = self.task.train

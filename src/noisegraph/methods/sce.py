@@ -10,7 +10,7 @@ from noisegraph.params import BaseParams, Range
 from noisegraph.training.method import Classifier
 
 LOG_ZERO = -4
-"""What the reverse cross-entropy takes log 0 to be."""
+"""The value that the reverse cross-entropy uses in place of log 0. The paper calls it A."""
 
 
 class SCE(Classifier, name="sce"):

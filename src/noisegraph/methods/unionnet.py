@@ -54,7 +54,7 @@ class UnionNET(Classifier, name="unionnet", quadratic="training nodes"):
             10, ge=1, description="Training nodes that vote on each label."
         )
         alpha: Annotated[float, Range(0, 1)] = Field(
-            0.5, ge=0, le=1, description="Weight of the correction loss; the rest is the reweighted."
+            0.5, ge=0, le=1, description="Weight of the correction loss. The reweighted loss gets 1 − alpha."
         )
         beta: Annotated[float, Range(0.1, 10, log=True)] = Field(1, ge=0, description="Weight of the prior term.")
         feat_norm: bool = Field(True, description="Scale embeddings to unit length before comparing them.")
@@ -67,14 +67,15 @@ class UnionNET(Classifier, name="unionnet", quadratic="training nodes"):
         super().__init__(params, task)
         counts = torch.bincount(task.train.labels, minlength=task.num_classes)
         self.prior = counts.to(task.train.graph.dtype) / len(task.train)
-        self.evaluated: Output | None = None
-        self.targets: Tensor | None = None  # None during the warm-up.
+        self.train_output: Output | None = None  # The training nodes' outputs in the latest validation pass.
+        self.targets: Tensor | None = None  # The weight of each log p_c in each node's loss. None during the warm-up.
 
     def validated(self, train: Output, val: Output) -> None:
-        self.evaluated = train
+        self.train_output = train
 
     def batches(self, epoch: int) -> Iterable[Batch]:
-        params, train, output = self.params, self.task.train, self.evaluated
+        """Take the vote for this epoch, unless the warm-up is still going on."""
+        params, train, output = self.params, self.task.train, self.train_output
         if output is None or epoch == 0 or flops.counting():
             output = self.infer(train.graph, train.nodes)
         if self.targets is None:

@@ -1,4 +1,4 @@
-"""What methods that work on a backbone's embeddings ask of it."""
+"""The rule for methods that work on a backbone's embeddings, and so need it to have a hidden layer."""
 
 from noisegraph.core.rules import refuse
 

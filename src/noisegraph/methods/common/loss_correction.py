@@ -23,7 +23,7 @@ class CorrectionParams(BaseParams):
         None, description="Row c gives the chance of each label for true class c. By default it is estimated."
     )
     anchor_quantile: Annotated[float, Range(0.8, 1)] = Field(
-        0.97, gt=0, le=1, description="The quantile of confidence at which a node stands for its class."
+        0.97, gt=0, le=1, description="The quantile of a class's probability at which its anchor is taken."
     )
 
 
@@ -51,6 +51,9 @@ class Corrected(Classifier):
 
 
 def anchor_rows(probabilities: Tensor, quantile: float) -> Tensor:
-    """For each class, the predicted label distribution of a node that is almost surely in it."""
+    """Estimate the transition matrix from anchor points, the nodes that almost surely belong to one class.
+
+    The anchor of class c is the node whose probability of c is at `quantile`. Row c is that node's prediction.
+    """
     rank = max(1, round(quantile * len(probabilities)))
     return probabilities[probabilities.kthvalue(rank, dim=0).indices]

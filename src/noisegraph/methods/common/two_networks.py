@@ -1,4 +1,4 @@
-"""Two peer networks that predict together, and the choice of the labels that they fit best."""
+"""What Co-teaching, JoCoR and RTGNN share: two peer networks that predict together, and small-loss selection."""
 
 from typing import Annotated
 
@@ -14,7 +14,7 @@ from noisegraph.training.task import Batch, Task
 
 
 class Average(Output):
-    """The mean of two outputs, both of which it keeps."""
+    """The mean of two networks' outputs. The separate outputs stay available as `first` and `second`."""
 
     def __init__(self, first: Output, second: Output) -> None:
         super().__init__((first.logits + second.logits) / 2, lambda: (first.hidden + second.hidden) / 2)
@@ -39,7 +39,10 @@ class SmallLossParams(BaseParams):
 
 
 class SmallLoss(Method, minibatch=True):
-    """Networks fit right labels before wrong ones, so each step learns only from the smallest losses."""
+    """The base of methods that train two networks on the labels with the smallest losses.
+
+    Networks fit correct labels before wrong ones, so a label with a small loss is more likely to be correct.
+    """
 
     params: SmallLossParams
 
@@ -60,6 +63,6 @@ class SmallLoss(Method, minibatch=True):
         raise NotImplementedError
 
     def smallest(self, losses: Tensor, epoch: int) -> Tensor:
-        """The positions of the share R = 1 − forget_rate · min(epoch / ramp_epochs, 1) with the least loss."""
+        """The indices of the smallest losses. It keeps the share 1 − forget_rate · min(epoch / ramp_epochs, 1)."""
         share = 1 - self.params.forget_rate * min(epoch / self.params.ramp_epochs, 1)
         return losses.detach().topk(max(1, round(share * len(losses))), largest=False, sorted=False).indices

@@ -1,4 +1,4 @@
-"""Logistic regression on fixed embeddings, made to be refitted every epoch."""
+"""ERASE's linear probe: a logistic regression on fixed embeddings that is cheap to refit in every epoch."""
 
 import numpy as np
 import torch
@@ -7,8 +7,8 @@ from torch.nn import functional as F
 
 from noisegraph.graph.dense import matmul
 
-_ABSENT = -1e4  # The logit of a class without examples: its probability is 0, and its logarithm finite.
-_TOLERANCE = 1e-5  # On each entry of the mean loss's gradient.
+_ABSENT = -1e4  # The logit of a class without examples. Its probability is then 0, but its loss stays finite.
+_TOLERANCE = 1e-5  # The fit stops when no entry of the mean loss's gradient is larger.
 _MAX_ITERATIONS = 1000
 
 
@@ -31,7 +31,8 @@ class Probe(nn.Module):
         """Fit by L-BFGS. The optimum is unique, so starting from the last fit only saves time."""
         classes, targets = targets.unique(return_inverse=True)
         weight, bias = self.weight[:, classes], self.bias[classes]
-        # Centring, and this unit for the intercept, change no prediction. They even out the loss's curvature.
+        # Centre x, and fit the intercept as the weight of a constant column of value `unit`. Neither changes the
+        # predictions, but both improve the conditioning, so L-BFGS needs fewer steps.
         mean, unit = x.mean(0), (2 * len(classes) / len(x)) ** 0.5
         start = torch.cat([weight, torch.where(bias > _ABSENT, bias + mean @ weight, 0)[None] / unit])
         solution = _minimize(F.pad(x - mean, (0, 1), value=unit), targets, start)
@@ -40,12 +41,12 @@ class Probe(nn.Module):
 
 
 def _minimize(x: Tensor, targets: Tensor, start: Tensor) -> Tensor:
-    """The best weights, where those of the last column of x go unpenalised."""
+    """The weights that minimise the penalised loss. The last column of x is the intercept's, and has no penalty."""
     from scipy.optimize import minimize
     from scipy.special import log_softmax
 
     one_hot = F.one_hot(targets).T.numpy(force=True)
-    # The usual binary model penalises the difference of the two classes' weights, which doubles the penalty.
+    # With two classes scikit-learn fits one vector, the difference of our two. Doubling the penalty matches that.
     penalty = np.append(np.full(len(start) - 1, 2.0 if len(one_hot) == 2 else 1.0), 0)
 
     def product(left: np.ndarray, right: Tensor) -> np.ndarray:
