@@ -85,7 +85,7 @@ def test_a_view_lacks_directed_edges_and_whole_columns(features):
     ring = np.array([np.arange(300), np.roll(np.arange(300), 1)])
     graph = Graph.build(features, np.hstack([ring, ring[::-1]]))
     with SUBJECT.built() as method:
-        view = method.damage(graph)
+        view = method.augment(graph)
     kept, edges = view.x.any(0), set(map(tuple, view.edge_index.T.tolist()))
     assert torch.equal(view.x, graph.x * kept)
     assert kept.double().mean().item() == pytest.approx(0.7, abs=0.1)

@@ -11,8 +11,8 @@ from torch.testing import assert_close
 
 from noisegraph.contract import Subject
 from noisegraph.graph import Graph
-from noisegraph.methods import gnn_cleaner
-from noisegraph.methods.gnn_cleaner import GNNCleaner, similarities
+from noisegraph.methods.gnn_cleaner import GNNCleaner, propagation
+from noisegraph.methods.gnn_cleaner.propagation import similarities
 from noisegraph.training.loop import train_epoch
 from noisegraph.training.task import Batch
 
@@ -60,7 +60,7 @@ def test_a_flipped_label_is_outvoted_and_isolated_nodes_keep_their_own():
 
 @pytest.mark.parametrize("epsilon", [1e-8, 2])
 def test_similarities_equal_the_dense_form(monkeypatch, epsilon):
-    monkeypatch.setattr(gnn_cleaner, "_GATHERED_AT_ONCE", 20)
+    monkeypatch.setattr(propagation, "_GATHERED_AT_ONCE", 20)
     rng = np.random.default_rng(0)
     edges, hidden = (
         np.hstack([rng.integers(11, size=(2, 40)), [[0, 2], [1, 2]]]),

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from noisegraph.graph import Graph
 from noisegraph.graph.edges import Edges
 from noisegraph.methods.common import candidate_edges
-from noisegraph.methods.common.added_edges import detached, full_adjacency, prune, unit_weighted
+from noisegraph.methods.common.added_edges import detach_weights, full_adjacency, prune, with_unit_weights
 from noisegraph.methods.common.candidate_edges import Candidates
 from noisegraph.methods.common.link_prediction import Links
 
@@ -20,7 +20,7 @@ def edges_of(pairs, count=6):
     return Edges.from_index(np.array(pairs, dtype=np.int64).reshape(-1, 2).T, count, CPU)
 
 
-def listed(pattern):
+def pairs_of(pattern):
     return list(zip(pattern.rows.tolist(), pattern.columns.tolist(), strict=True))
 
 
@@ -29,13 +29,13 @@ def test_links_and_draws_split_all_pairs_between_them(pairs):
     links = Links.of(edges_of(pairs))
     linked = {(min(pair), max(pair)) for pair in pairs if pair[0] != pair[1]}
     unlinked = {(i, j) for i in range(6) for j in range(6) if i != j and (min(i, j), max(i, j)) not in linked}
-    assert sorted(listed(links.linked)) == sorted(linked)
-    assert set(listed(links.draw_unlinked(1000, np.random.default_rng(0)))) == unlinked
+    assert sorted(pairs_of(links.linked)) == sorted(linked)
+    assert set(pairs_of(links.draw_unlinked(1000, np.random.default_rng(0)))) == unlinked
     assert links.num_unlinked == len(unlinked)
 
 
 def test_draws_are_uniform_and_as_many_as_asked_for():
-    drawn = listed(Links.of(edges_of([(0, 1), (0, 2), (5, 0), (3, 4)])).draw_unlinked(9001, np.random.default_rng(0)))
+    drawn = pairs_of(Links.of(edges_of([(0, 1), (0, 2), (5, 0), (3, 4)])).draw_unlinked(9001, np.random.default_rng(0)))
     assert len(drawn) == 9001
     assert scipy.stats.chisquare(np.unique(drawn, axis=0, return_counts=True)[1]).pvalue > 0.01
 
@@ -60,22 +60,22 @@ def test_candidates_equal_a_loop_over_the_cosines(pairs, k, seed):
         partners = [j for j in np.argsort(-unit @ unit[i], kind="stable") if j != i][:k]
         expected |= {(min(i, j), max(i, j)) for j in partners if (i, j) not in pairs}
     found = Candidates.search(Graph(torch.from_numpy(x), edges_of(pairs)), nodes, nodes, k)
-    assert sorted(listed(found.pairs)) == sorted(expected)
+    assert sorted(pairs_of(found.pairs)) == sorted(expected)
 
 
-@pytest.mark.parametrize(("only_propagates", "listed_up_to"), [(False, 0), (True, 0), (True, 99)])
+@pytest.mark.parametrize(("implicit", "explicit_up_to"), [(False, 0), (True, 0), (True, 99)])
 @pytest.mark.parametrize("survivors", [0, 1, 12, 14])
-def test_each_pair_is_added_in_both_directions(only_propagates, listed_up_to, survivors, monkeypatch):
-    monkeypatch.setattr(candidate_edges, "_LISTED_UP_TO", listed_up_to)
+def test_each_pair_is_added_in_both_directions(implicit, explicit_up_to, survivors, monkeypatch):
+    monkeypatch.setattr(candidate_edges, "_EXPLICIT_UP_TO", explicit_up_to)
     graph, nodes = Graph(torch.eye(6), edges_of([(0, 1), (1, 0)])), np.arange(6)
     candidates = Candidates.search(graph, nodes, nodes, 5)
     weights = (torch.arange(14.0) + 2) * (torch.arange(14) < survivors)
     expected = graph.adjacency().to_dense()
-    for (i, j), weight in zip(listed(candidates.pairs), weights, strict=True):
+    for (i, j), weight in zip(pairs_of(candidates.pairs), weights, strict=True):
         expected[i, j] = expected[j, i] = weight
-    added = candidates.added_to(unit_weighted(graph, graph.edges), weights.requires_grad_(), only_propagates)
-    assert only_propagates or added.edge_weight.all()
-    tracked, constant = (full_adjacency(version) @ torch.eye(6) for version in (added, detached(added)))
+    added = candidates.added_to(with_unit_weights(graph, graph.edges), weights.requires_grad_(), implicit)
+    assert implicit or added.edge_weight.all()
+    tracked, constant = (full_adjacency(version) @ torch.eye(6) for version in (added, detach_weights(added)))
     assert torch.equal(tracked, expected)
     assert torch.equal(constant, expected)
     assert not constant.requires_grad
@@ -83,17 +83,17 @@ def test_each_pair_is_added_in_both_directions(only_propagates, listed_up_to, su
 
 @pytest.mark.parametrize("self_loop", [False, True, "always"])
 @given(edge_lists, st.integers(0, 99), st.sampled_from([0, 0.8]))
-def test_unlisted_pairs_propagate_like_listed_ones(self_loop, pairs, seed, floor):
+def test_implicit_edges_propagate_like_explicit_ones(self_loop, pairs, seed, floor):
     """The given edges may be one-way, repeated or loops."""
     generator, nodes = torch.Generator().manual_seed(seed), np.arange(6)
     x, z = (torch.randn(6, 3, generator=generator, dtype=torch.float64).requires_grad_() for _ in range(2))
     graph = Graph(x.detach(), edges_of(pairs))
     candidates, results = Candidates.search(graph, nodes, nodes, 3), []
-    for only_propagates in (False, True):
+    for implicit in (False, True):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(candidate_edges, "_LISTED_UP_TO", 0)
+            patch.setattr(candidate_edges, "_EXPLICIT_UP_TO", 0)
             weights = prune(candidates.pairs.dots(z, z), floor)
-            added = candidates.added_to(unit_weighted(graph, graph.edges), weights, only_propagates)
+            added = candidates.added_to(with_unit_weights(graph, graph.edges), weights, implicit)
         out = added.propagation(added.edges.all_nodes, self_loop) @ x
         results.append((out, torch.autograd.grad(out.sin().sum(), [x, z])))
     torch.testing.assert_close(*results)

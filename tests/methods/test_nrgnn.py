@@ -13,10 +13,10 @@ from noisegraph.core.errors import InputError
 from noisegraph.graph import Graph, flops
 from noisegraph.methods import nrgnn
 from noisegraph.methods.common import candidate_edges
-from noisegraph.methods.common.added_edges import listed, unlisted
+from noisegraph.methods.common.added_edges import add_explicit_edges, add_implicit_edges
 from noisegraph.methods.common.link_prediction import Links
 from noisegraph.methods.nrgnn import NRGNN, all_pairs, pseudo_label_loss
-from noisegraph.methods.nrgnn.all_pairs import Block
+from noisegraph.methods.nrgnn.all_pairs import EdgeBlock
 from noisegraph.training.loop import fit, train_epoch
 
 SUBJECT = Subject("nrgnn")
@@ -83,10 +83,10 @@ def plain_loss(method):
         ({"model.name": "gin"}, 0),
     ],
 )
-@pytest.mark.parametrize("listed_up_to", [0, 99])
-def test_a_step_equals_one_on_explicit_edges(changes, sparse_up_to, listed_up_to, monkeypatch):
+@pytest.mark.parametrize("explicit_up_to", [0, 99])
+def test_a_step_equals_one_on_explicit_edges(changes, sparse_up_to, explicit_up_to, monkeypatch):
     monkeypatch.setattr(nrgnn, "_SPARSE_UP_TO", sparse_up_to)
-    monkeypatch.setattr(candidate_edges, "_LISTED_UP_TO", listed_up_to)
+    monkeypatch.setattr(candidate_edges, "_EXPLICIT_UP_TO", explicit_up_to)
     with SUBJECT.built(EXACT | changes) as built:
         method = in_float64(built)
         method.prepare()
@@ -100,29 +100,29 @@ def test_a_step_equals_one_on_explicit_edges(changes, sparse_up_to, listed_up_to
 @pytest.mark.parametrize("changes", [{}, {"model.n_layers": 3, "model.self_loop": False, "model.jk": "cat"}])
 @pytest.mark.parametrize("nodes", [None, [50, 3, 119, 6], [1, 2]])
 def test_the_block_equals_its_list_for_any_block_size(rows, kept, changes, nodes, monkeypatch):
-    for name, value in {"_SLAB": 0, "_FEWEST_ROWS": rows, "_KEPT": kept}.items():
+    for name, value in {"_CHUNK_ENTRIES": 0, "_FEWEST_ROWS": rows, "_CACHED_ENTRIES": kept}.items():
         monkeypatch.setattr(all_pairs, name, value)
     with SUBJECT.built(EXACT | changes) as built:
         method = in_float64(built)
         z = torch.randn(120, 4, dtype=torch.float64, requires_grad=True)
     net, graph = method.classifier, unit_weights(method.task.train.graph)
     ends, nodes = (torch.arange(20, 120), torch.arange(20, 120, 3)), nodes and torch.tensor(nodes)
-    block = Block(z, *ends, 0.3)
+    block = EdgeBlock(z, *ends, 0.3)
 
     def results(graph):
         logits = net(graph, nodes).logits
         return logits, torch.autograd.grad(logits.sin().sum(), [z, *net.parameters()])
 
     expected = results(with_all_pairs(graph, z, *ends, 0.3))
-    torch.testing.assert_close(results(unlisted(graph, block)), expected)
-    for add in (listed, unlisted):
-        torch.testing.assert_close(results(add(graph, block.survivors(math.inf))), expected)
+    torch.testing.assert_close(results(add_implicit_edges(graph, block)), expected)
+    for add in (add_explicit_edges, add_implicit_edges):
+        torch.testing.assert_close(results(add(graph, block.to_sparse(math.inf))), expected)
 
 
 @pytest.mark.parametrize("backbone", ["gcn", "gat", "gatv2", "gin", "gps", "gcn_modified", "mlp"])
-@pytest.mark.parametrize("listed_up_to", [0, 99])
-def test_with_everything_pruned_it_sees_the_input_graph(backbone, listed_up_to, monkeypatch):
-    monkeypatch.setattr(candidate_edges, "_LISTED_UP_TO", listed_up_to)
+@pytest.mark.parametrize("explicit_up_to", [0, 99])
+def test_with_everything_pruned_it_sees_the_input_graph(backbone, explicit_up_to, monkeypatch):
+    monkeypatch.setattr(candidate_edges, "_EXPLICIT_UP_TO", explicit_up_to)
     with SUBJECT.built({"model.name": backbone, "nrgnn_params.t_small": 1e9, "nrgnn_params.p_u": 0}) as method:
         method.prepare()
         train_epoch(method, 0)
@@ -215,9 +215,9 @@ def test_a_step_frees_the_rows_of_earlier_ones_without_the_collector():
         gc.disable()
         try:
             train_epoch(method, 0)
-            slab = weakref.ref(method.block._kept[0])
+            chunk = weakref.ref(method.block._cache[0])
             train_epoch(method, 1)
             method.infer(method.task.train.graph)
-            assert slab() is None
+            assert chunk() is None
         finally:
             gc.enable()

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from noisegraph.contract import Subject, example_dataset
 from noisegraph.graph.edges import Edges
 from noisegraph.methods.common import blockwise
-from noisegraph.methods.pi_gnn import pair_loss
+from noisegraph.methods.pi_gnn.pairs import pair_loss
 from noisegraph.training.loop import fit, train_epoch
 
 SUBJECT = Subject("pi_gnn", settings={"pi_gnn_params.start_epoch": 2})

@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from noisegraph.graph import Graph
-from noisegraph.methods.common.adjacency import diffuse, links, mean_links, spread
+from noisegraph.methods.common.adjacency import binary_adjacency
+from noisegraph.methods.erase import diffuse
+from noisegraph.methods.gnn_cleaner.propagation import propagate_labels
 from noisegraph.methods.graphcleaner import walks
 from noisegraph.methods.graphcleaner.walks import from_others, return_weights
 
@@ -29,14 +31,14 @@ def test_diffusion_equals_the_dense_form(seed, rounds):
     expected = graph.x
     for _ in range(rounds):
         expected = 0.7 * expected + 0.3 * dense / dense.sum(1, keepdim=True).clamp(min=1) @ expected
-    assert_close(diffuse(mean_links(graph), graph.x, 0.7, rounds), expected)
+    assert_close(diffuse(graph, graph.x, 0.7, rounds), expected)
 
 
 @given(seeds, st.integers(1, 20), st.booleans(), st.sampled_from([0, 12]))
 def test_spreading_equals_the_dense_form(seed, rounds, directed, decades):
     """With weights over twelve decades, some rows' sums fall below the floor."""
     rng, (graph, _) = np.random.default_rng(seed), awkward(seed, directed=directed)
-    pattern = links(graph)
+    pattern = binary_adjacency(graph)
     matrix = pattern.with_values(
         torch.tensor(rng.random(len(pattern.values)) * 0.1 ** (decades * rng.random(len(pattern.values))))
     )
@@ -49,7 +51,7 @@ def test_spreading_equals_the_dense_form(seed, rounds, directed, decades):
         expected /= expected.sum(1, keepdim=True).clamp(min=1e-8)
         expected[sources] = one_hot
 
-    q = spread(matrix, sources, labels, 4, rounds, torch.arange(14))
+    q = propagate_labels(matrix, sources, labels, 4, rounds, torch.arange(14))
     assert_close(q, expected)
     assert torch.equal(q[sources], one_hot)
     assert not q[13].any()

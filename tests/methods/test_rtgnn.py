@@ -12,7 +12,7 @@ from noisegraph.graph import Graph
 from noisegraph.graph.sparse import Sparse
 from noisegraph.methods.common import candidate_edges
 from noisegraph.methods.common.link_prediction import Links
-from noisegraph.methods.rtgnn import RTGNN, Peers, govern, neighbour_loss
+from noisegraph.methods.rtgnn import RTGNN, PeerPredictions, govern, neighbour_loss
 from noisegraph.training.loop import fit, train_epoch
 
 SUBJECT = Subject("rtgnn", trials={"tau": {"rtgnn_params.tau": 0.9}})
@@ -20,7 +20,7 @@ CPU = torch.device("cpu")
 
 
 def peers(first, second):
-    return Peers(torch.stack([first.T, second.T]).log_softmax(1))
+    return PeerPredictions(torch.stack([first.T, second.T]).log_softmax(1))
 
 
 def in_float64(method):
@@ -70,9 +70,9 @@ def plain_loss(method, epoch):
 
 
 @pytest.mark.parametrize(("backbone", "epoch"), [("gcn", 0), ("gcn", 4), ("gat", 4), ("gin", 4)])
-@pytest.mark.parametrize("listed_up_to", [0, 99])
-def test_a_step_equals_dense_loops(backbone, epoch, listed_up_to, monkeypatch):
-    monkeypatch.setattr(candidate_edges, "_LISTED_UP_TO", listed_up_to)
+@pytest.mark.parametrize("explicit_up_to", [0, 99])
+def test_a_step_equals_dense_loops(backbone, epoch, explicit_up_to, monkeypatch):
+    monkeypatch.setattr(candidate_edges, "_EXPLICIT_UP_TO", explicit_up_to)
     settings = {"model.dropout": 0, "model.heads": 2, "rtgnn_params": {"n_neg": None, "tau": 0.6, "th": 0.6}}
     with SUBJECT.built(settings | {"model.name": backbone}) as built:
         method = in_float64(built)

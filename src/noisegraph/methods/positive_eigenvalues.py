@@ -27,8 +27,6 @@ class BlockDiagonal(nn.Module):
         self.blocks = nn.ParameterList(uniform(size**-0.5, size, size) for _ in range(width // size))
 
     def forward(self, x: Tensor) -> Tensor:
-        if len(self.blocks) == 1:
-            return times(x, self.blocks[0])
         return torch.cat([times(*pair) for pair in zip(x.split(self.size, 1), self.blocks, strict=True)], 1)
 
 

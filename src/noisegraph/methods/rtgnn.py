@@ -12,7 +12,13 @@ from noisegraph.backbones.network import Output
 from noisegraph.graph.dense import cross_entropy, matmul
 from noisegraph.graph.graph import Graph, Operator
 from noisegraph.graph.sparse import unit_rows
-from noisegraph.methods.common.added_edges import detached, full_adjacency, only_propagates, prune, unit_weighted
+from noisegraph.methods.common.added_edges import (
+    detach_weights,
+    full_adjacency,
+    prune,
+    supports_implicit_edges,
+    with_unit_weights,
+)
 from noisegraph.methods.common.candidate_edges import Candidates
 from noisegraph.methods.common.link_prediction import Links, link_errors
 from noisegraph.methods.common.two_networks import Average, symmetric_kl
@@ -39,7 +45,7 @@ class RTGNN(Method, name="rtgnn", batched_evaluation=False, makes_edge_weights=T
     Differences from the paper: these follow GLNBench, so that results compare with its table.
 
     - The encoder is one GCN layer with a ReLU, not two layers. L_link is the sum of two means, not N times one.
-    - Added edges run both ways, and are sought from the training nodes only.
+    - AddedEdges edges run both ways, and are sought from the training nodes only.
     - The pseudo-label cross-entropy is halved, the networks are pulled together from the first epoch, and their
       logits are averaged, not their accuracies.
     - L_neighbours weights each edge. In the authors' code the weights cancel.
@@ -83,7 +89,7 @@ class RTGNN(Method, name="rtgnn", batched_evaluation=False, makes_edge_weights=T
         self.peers = nn.ModuleList(nets := [task.backbone(), task.backbone()])
         self.encoder = GCNConv(self.base.num_features, params.edge_hidden).to(task.device, self.base.dtype)
         self.optimizer = task.optimizer(self.parameters())
-        self.only_propagates = only_propagates(nets[0])
+        self.implicit_edges = supports_implicit_edges(nets[0])
 
         self.unlabelled = task.train.others
         self.candidates = Candidates.none(self.base)
@@ -102,8 +108,8 @@ class RTGNN(Method, name="rtgnn", batched_evaluation=False, makes_edge_weights=T
         params, epochs = self.params, self.task.training.epochs
         z = unit_rows(self.encoder.on_features(self.base, self.base.edges.all_nodes).relu())
         graph = self._augment(prune(self.candidates.pairs.dots(z, z), params.tau))
-        everyone = Peers(torch.stack([net(graph).logits.T for net in self.peers]).log_softmax(1))
-        labelled, pseudo = everyone[batch.nodes], everyone[confident(everyone, self.unlabelled, params.th)]
+        all_nodes = PeerPredictions(torch.stack([net(graph).logits.T for net in self.peers]).log_softmax(1))
+        labelled, pseudo = all_nodes[batch.nodes], all_nodes[confident(all_nodes, self.unlabelled, params.th)]
 
         trusted, relabelled = govern(labelled, batch.labels, epoch, epochs)
         self.stats.update(trusted=trusted.sum(), relabelled=relabelled.sum(), pseudo_labelled=len(pseudo))
@@ -114,13 +120,15 @@ class RTGNN(Method, name="rtgnn", batched_evaluation=False, makes_edge_weights=T
         loss = (weights * labelled.losses(targets) + params.co_lambda * labelled.divergence).mean()
         if len(pseudo):
             loss = loss + (pseudo.losses(pseudo.classes[0]) / 2 + params.co_lambda * pseudo.divergence).mean()
-        neighbours = neighbour_loss(everyone, batch.nodes, full_adjacency(self.graph))
+        neighbours = neighbour_loss(all_nodes, batch.nodes, full_adjacency(self.graph))
         loss = loss + params.alpha * self.link_loss(z) + params.co_lambda * neighbours
         return descend(loss, self.optimizer)
 
     def link_loss(self, z: Tensor) -> Tensor:
+        """L_link: the mean of (s − 1)² over linked pairs plus the mean of s² over unlinked ones."""
         links = Links.of(self.base.edges)
         if self.params.n_neg is None:
+            # Σ s² over all pairs is ‖zᵀz‖². Subtracting the diagonal and the links leaves the unlinked pairs.
             scores, gram, own = links.linked.dots(z, z), matmul(z.T, z), z.square().sum(1)
             positive, count = (scores - 1).square().sum(), links.num_unlinked
             negative = gram.square().sum() - own.dot(own) - 2 * scores.dot(scores)
@@ -141,14 +149,14 @@ class RTGNN(Method, name="rtgnn", batched_evaluation=False, makes_edge_weights=T
         self._augment(state["weights"])
 
     def _augment(self, weights: Tensor) -> Graph:
-        """The base graph plus the candidates. Predictions use a constant copy of the latest."""
-        graph = self.candidates.added_to(self.base, weights, self.only_propagates)
-        self.weights, self.graph = weights.detach(), detached(graph)
+        """The base graph plus the candidates with these weights. A detach_weights copy is kept for prediction."""
+        graph = self.candidates.added_to(self.base, weights, self.implicit_edges)
+        self.weights, self.graph = weights.detach(), detach_weights(graph)
         return graph
 
 
-class Peers:
-    """What the two networks say about some nodes.
+class PeerPredictions:
+    """The two networks' predictions for a set of nodes.
 
     Attributes:
         log_p: Log-probabilities, 2 × classes × nodes.
@@ -164,8 +172,8 @@ class Peers:
     def __len__(self) -> int:
         return self.log_p.shape[2]
 
-    def __getitem__(self, nodes: Tensor) -> "Peers":
-        return Peers(self.log_p.index_select(2, nodes))
+    def __getitem__(self, nodes: Tensor) -> "PeerPredictions":
+        return PeerPredictions(self.log_p.index_select(2, nodes))
 
     @property
     def agree(self) -> Tensor:
@@ -182,12 +190,13 @@ class Peers:
 
 
 def base_graph(graph: Graph) -> Graph:
-    return unit_weighted(graph, graph.edges.undirected)
+    """The graph made undirected and without loops, with a weight of 1 on every edge."""
+    return with_unit_weights(graph, graph.edges.undirected)
 
 
 @torch.no_grad()
-def govern(peers: Peers, labels: Tensor, epoch: int, epochs: int) -> tuple[Tensor, Tensor]:
-    """Masks of the trusted labels and of those to replace. The rest are suspect."""
+def govern(peers: PeerPredictions, labels: Tensor, epoch: int, epochs: int) -> tuple[Tensor, Tensor]:
+    """The paper's noise governance: masks of the trusted labels and of those to replace. The rest are suspect."""
     count, losses = len(labels), peers.losses(labels)
     quota = max(count * (2 * epochs - epoch) // (2 * epochs), int((losses < losses.mean()).sum()))
     trusted = torch.zeros_like(labels, dtype=torch.bool).index_fill_(0, losses.argsort(stable=True)[:quota], True)
@@ -195,21 +204,21 @@ def govern(peers: Peers, labels: Tensor, epoch: int, epochs: int) -> tuple[Tenso
     return trusted, ~trusted & peers.agree & (peers.classes[0] != labels) & sure
 
 
-def confident(peers: Peers, nodes: Tensor, threshold: float) -> Tensor:
+def confident(peers: PeerPredictions, nodes: Tensor, threshold: float) -> Tensor:
     """Those of `nodes` on which the networks agree, with a geometric mean probability above `threshold`."""
     return nodes[(peers.agree & (peers.confidence > threshold**2))[nodes]]
 
 
-def neighbour_loss(everyone: Peers, nodes: Tensor, adjacency: Operator) -> Tensor:
+def neighbour_loss(all_nodes: PeerPredictions, nodes: Tensor, adjacency: Operator) -> Tensor:
     """The mean over `nodes` i of Σ_j ŵ_ij KL(p_j‖p_i), for both networks, with gradient into p_i only.
 
     Here ŵ is the constant `adjacency` with its rows scaled to sum to 1. As KL(p_j‖p_i) = p_j·log p_j − p_j·log p_i,
     one sparse product replaces any tensor with a row for each edge.
     """
-    log_p = everyone.log_p.flatten(0, 1)
+    log_p = all_nodes.log_p.flatten(0, 1)
     with torch.no_grad():
         p = log_p.exp()
         sent = torch.cat([torch.ones_like(p[:1]), (p * log_p).sum(0, keepdim=True), p])
-        totals, negentropy, mass = (adjacency @ sent.T).index_select(0, nodes).T.split([1, 1, len(p)])
-    divergences = negentropy - (mass * log_p.index_select(1, nodes)).sum(0)
+        totals, negentropy, neighbour_p = (adjacency @ sent.T).index_select(0, nodes).T.split([1, 1, len(p)])
+    divergences = negentropy - (neighbour_p * log_p.index_select(1, nodes)).sum(0)
     return (divergences / totals.masked_fill(totals == 0, 1)).mean()

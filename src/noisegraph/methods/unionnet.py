@@ -9,7 +9,6 @@ from pydantic import Field
 from torch import Tensor
 
 from noisegraph.backbones.network import Output
-from noisegraph.graph import flops
 from noisegraph.graph.dense import log_softmax
 from noisegraph.graph.sparse import unit_rows
 from noisegraph.methods.common.nearest_neighbors import nearest
@@ -76,7 +75,7 @@ class UnionNET(Classifier, name="unionnet", quadratic="training nodes"):
     def batches(self, epoch: int) -> Iterable[Batch]:
         """Take the vote for this epoch, unless the warm-up is still going on."""
         params, train, output = self.params, self.task.train, self.train_output
-        if output is None or epoch == 0 or flops.counting():
+        if output is None or epoch == 0:
             output = self.infer(train.graph, train.nodes)
         if self.targets is None:
             accuracy = (output.predictions == train.labels.numpy(force=True)).mean()

@@ -10,17 +10,19 @@ from torch import Tensor
 from noisegraph.graph import Graph
 from noisegraph.graph.edges import Edges
 from noisegraph.graph.sparse import Pattern, Sparse, unit_features
-from noisegraph.methods.common.added_edges import Mirrored, listed, unlisted
+from noisegraph.methods.common.added_edges import SymmetricEdges, add_explicit_edges, add_implicit_edges
 from noisegraph.methods.common.link_prediction import unordered_pairs
 from noisegraph.methods.common.nearest_neighbors import nearest
 
-_WORTH_DROPPING = 0.5  # The share of surviving pairs below which a pattern of them alone repays its set-up.
-_LISTED_UP_TO = 24  # Edges for each node. With so few, it costs less to normalise their weights than the messages.
+# Building a sparse pattern without the pairs of weight 0 saves time only if less than this share of the pairs remains.
+_WORTH_DROPPING = 0.5
+# Up to this many edges for each node, explicit edges are faster than implicit ones.
+_EXPLICIT_UP_TO = 24
 
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    """Each pair once. `pairs.dots(z, z)` scores them without gathering any rows."""
+    """The pairs of nodes that may become edges, each stored once. `pairs.dots(z, z)` gives their scores."""
 
     pairs: Pattern
 
@@ -30,7 +32,7 @@ class Candidates:
 
     @staticmethod
     def search(graph: Graph, queries: np.ndarray, keys: np.ndarray, k: int) -> "Candidates":
-        """Pair each query with the `k` other keys of the highest feature cosine, unless it sends to them already."""
+        """Pair each query node with the `k` keys whose features have the highest cosine, but skip existing edges."""
 
         def find() -> Candidates:
             partners = nearest(unit_features(graph.features), queries, keys, k)[0].numpy(force=True)
@@ -39,20 +41,21 @@ class Candidates:
 
         return graph.latest("candidates", (queries.tobytes(), keys.tobytes(), k), find)
 
-    def added_to(self, graph: Graph, weights: Tensor, only_propagates: bool) -> Graph:
-        """A weighted graph plus each pair in both directions. A pair of weight 0 is absent.
+    def added_to(self, graph: Graph, weights: Tensor, implicit: bool) -> Graph:
+        """The weighted graph plus an edge in each direction for every pair whose weight is not 0.
 
         Args:
-            only_propagates: It is for a backbone that does. Such a one needs no list, and ignores zeros in one.
+            implicit: Whether the backbone supports implicit edges. Such a backbone also ignores edges of weight 0,
+                so they may stay. For any other backbone they must be removed.
         """
         pairs = self.pairs
-        if int(weights.count_nonzero()) < (_WORTH_DROPPING if only_propagates else 1) * len(pairs):
+        if int(weights.count_nonzero()) < (_WORTH_DROPPING if implicit else 1) * len(pairs):
             kept = np.flatnonzero(weights.numpy(force=True) != 0).astype(pairs.starts.dtype)
             weights = weights.index_select(0, pairs.tensor(kept))
             pairs = Pattern(kept.searchsorted(pairs.starts), pairs.columns.take(kept), pairs.shape[1], pairs.device)
-        many = len(graph.edges) + 2 * len(self.pairs) > _LISTED_UP_TO * graph.num_nodes
-        add = unlisted if only_propagates and many else listed
-        return add(graph, Mirrored(Sparse(pairs, weights.detach()), weights))
+        many = len(graph.edges) + 2 * len(self.pairs) > _EXPLICIT_UP_TO * graph.num_nodes
+        add = add_implicit_edges if implicit and many else add_explicit_edges
+        return add(graph, SymmetricEdges(Sparse(pairs, weights.detach()), weights))
 
     @property
     def state(self) -> list[Tensor]:
@@ -60,6 +63,7 @@ class Candidates:
         return [self.pairs.start_index, self.pairs.column_index]
 
     def restored(self, state: list[Tensor]) -> "Candidates":
+        """The candidates that `state` describes. If they are the same, this object keeps what it has cached."""
         if all(map(torch.equal, state, self.state)):
             return self
         starts, columns = (part.numpy(force=True) for part in state)

@@ -6,5 +6,5 @@ NEEDS_HIDDEN_LAYER = refuse(
     "{training.method} works on a hidden layer, and {model.name} has none when model.n_layers is 1. Use 2 or more.",
     ("model.n_layers", "==", 1),
     ("model.jk", "==", "none"),
-    ("model.name", "in", ("gcn", "gin", "gat", "gatv2", "mlp")),
+    ("traits.backbone.counts_output_layer", "==", True),
 )

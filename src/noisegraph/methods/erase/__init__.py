@@ -3,6 +3,7 @@
 import math
 from typing import Annotated
 
+import torch
 from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -11,11 +12,12 @@ from noisegraph.backbones import Backbone
 from noisegraph.backbones.layers import Linear
 from noisegraph.backbones.network import Output
 from noisegraph.core.errors import InputError
+from noisegraph.core.registry import lookup
 from noisegraph.core.rules import Fact, refuse
 from noisegraph.graph import Graph
 from noisegraph.graph.dense import label_losses, matmul, softmax
 from noisegraph.graph.sparse import take_rows, to_dense
-from noisegraph.methods.common.adjacency import diffuse, mean_links
+from noisegraph.methods.common.adjacency import binary_adjacency
 from noisegraph.methods.erase.coding_rate import rate_loss, to_codes
 from noisegraph.methods.erase.probe import Probe
 from noisegraph.params import BaseParams, Range
@@ -94,7 +96,7 @@ class ERASE(Method, name="erase"):
             "erase_params.n_heads is {erase_params.n_heads}, but {model.name} needs a number that divides "
             "model.hidden_channels, which is {model.hidden_channels}.",
             ("model.hidden_channels", "not divisible by", Fact("erase_params.n_heads")),
-            ("model.name", "in", ("gatv2", "gps")),
+            ("traits.backbone.heads_divide_width", "==", True),
         ),
     )
 
@@ -115,9 +117,9 @@ class ERASE(Method, name="erase"):
     def prepare(self) -> None:
         """Smooth the labels along the edges that join two training nodes."""
         train = self.task.train
-        among = mean_links(train.graph.induced(train.nodes.numpy(force=True)))
+        subgraph = train.graph.induced(train.nodes)
         one_hot = F.one_hot(train.labels, self.task.num_classes).to(train.graph.dtype)
-        self.smoothed = diffuse(among, one_hot, self.params.alpha, self.params.T)
+        self.smoothed = diffuse(subgraph, one_hot, self.params.alpha, self.params.T)
 
     def forward(self, graph: Graph, nodes: Tensor | None = None) -> Output:
         encoded = self.encode(graph, nodes)
@@ -151,14 +153,15 @@ class ERASE(Method, name="erase"):
         sums = codes.new_zeros(self.task.num_classes, codes.shape[1]).index_add_(0, denoised, codes[train.nodes])
         cosines = matmul(codes, F.normalize(sums).T) / codes.norm(dim=1, keepdim=True).clamp(min=_TINY)
         scores = softmax(((1 - beta) * cosines).index_add_(0, train.nodes, self.smoothed, alpha=beta))
-        return diffuse(mean_links(train.graph), scores, self.params.alpha, self.params.T).max(1).indices
+        return diffuse(train.graph, scores, self.params.alpha, self.params.T).max(1).indices
 
     def _encoder(self) -> Backbone:
+        """The backbone with one output for each code dimension, changed as the class docstring describes."""
         params, model = self.params, self.task.model
         changes = {"heads": params.n_heads, "normalization": "none"}
         if params.use_layer_norm:
             changes |= {"normalization": "layer", "mod_norm": "ln"}
-        if model.jk == "none" and model.name not in ("gcn_modified", "gin", "gps", "mlp"):
+        if model.jk == "none" and not lookup("backbone", model.name).traits["ends_in_linear"]:
             return self.task.backbone(params.n_embedding, **changes)
         net = self.task.backbone(params.n_embedding, **changes, dropout=0.0)
         self.notes["encoder_dropout"] = 0
@@ -166,3 +169,12 @@ class ERASE(Method, name="erase"):
             nn.init.zeros_(biases[-1])
             self.notes["output_bias"] = 0
         return net
+
+
+def diffuse(graph: Graph, scores: Tensor, keep: float, rounds: int) -> Tensor:
+    """Repeat Q ← keep·Q + (1 − keep)·D⁻¹A·Q on the N×C scores. A node without edges receives nothing."""
+    adjacency = binary_adjacency(graph)
+    mean = graph.memo("row-normalised adjacency", lambda: adjacency.scaled(1 / adjacency.row_sums()))
+    for _ in range(rounds):
+        scores = torch.lerp(mean @ scores, scores, keep)
+    return scores

@@ -1,23 +1,20 @@
-"""ERASE's codes and their coding rate reduction, with gradients in closed form."""
-
-from typing import Any
+"""ERASE's codes and their coding rate reduction, whose gradient is computed in closed form."""
 
 import torch
 from torch import Tensor
 
 from noisegraph.core.errors import DivergedError
 from noisegraph.graph.dense import matmul, tile_matmul
-from noisegraph.methods.common.blockwise import KnownGradient
+from noisegraph.methods.common.gradients import PrecomputedGradient
 
-_SINGLE_UP_TO = 2e4  # The condition number up to which single precision inverts well enough.
-_ROW_STEP = 32
-_LEAST_NORM = 1e-12
-_FACTORED_UP_TO = 64  # Rows. LAPACK inverts a larger matrix more slowly than products of its blocks do.
+_SINGLE_UP_TO = 2e4  # Matrices with a larger condition number are inverted in double precision.
+_ROW_STEP = 32  # Each class's codes are padded to a multiple of this many rows.
+_CHOLESKY_UP_TO = 64  # A matrix with more rows is inverted by blocks, since matrix products are faster than LAPACK.
 
 
 def to_codes(f: Tensor) -> Tensor:
     """ReLU(f / ‖f‖₁) for each row."""
-    return _Codes.apply(f)
+    return (f * f.abs().sum(1, keepdim=True).clamp(min=1e-12).reciprocal()).relu()
 
 
 def rate_loss(codes: Tensor, classes: Tensor, gam1: float, gam2: float, eps: float) -> Tensor:
@@ -26,7 +23,7 @@ def rate_loss(codes: Tensor, classes: Tensor, gam1: float, gam2: float, eps: flo
     R = ½ log det(I + γ₁·d/(Nε)·ZᵀZ), and R_c = Σ_c n_c/(2N)·log det(I + d/(n_c·ε)·Z_cᵀZ_c).
     """
     fixed = codes.detach()
-    # No matrix to be inverted has an eigenvalue below 1, or more than this above it.
+    # The eigenvalues of every matrix to be inverted lie between 1 and 1 + bound, which bounds its condition number.
     bound = max(1, gam1) * codes.shape[1] / eps * fixed.norm(dim=1).max() ** 2
     try:
         loss, gradient = _loss_and_gradient(
@@ -34,24 +31,7 @@ def rate_loss(codes: Tensor, classes: Tensor, gam1: float, gam2: float, eps: flo
         )
     except torch.linalg.LinAlgError as error:  # type: ignore[attr-defined]
         raise DivergedError("The coding rate is not finite. A lower training.lr or a larger eps may help.") from error
-    return KnownGradient.apply(loss.to(codes.dtype), [gradient.to(codes.dtype)], codes)
-
-
-class _Codes(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, f: Tensor) -> Tensor:
-        magnitudes = f.abs()
-        scale = magnitudes.sum(1, keepdim=True).clamp_(min=_LEAST_NORM).reciprocal_()
-        codes = torch.mul(f, scale, out=magnitudes).relu_()
-        ctx.save_for_backward(f, scale, codes)
-        return codes
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:
-        f, scale, codes = ctx.saved_tensors
-        scratch = grad * codes
-        along, signs = scratch.sum(1, keepdim=True), torch.sign(f, out=scratch)
-        return torch.ops.aten.threshold_backward(grad, f, 0).addcmul_(signs, along, value=-1).mul_(scale)
+    return PrecomputedGradient.apply(loss.to(codes.dtype), [gradient.to(codes.dtype)], codes)
 
 
 def _loss_and_gradient(codes: Tensor, classes: Tensor, gam1: float, gam2: float, eps: float) -> tuple[Tensor, Tensor]:
@@ -64,19 +44,22 @@ def _loss_and_gradient(codes: Tensor, classes: Tensor, gam1: float, gam2: float,
     gradient = torch.empty_like(codes)
     for rows, part, gram in zip(members, parts, grams, strict=True):
         scale, weight = width / (len(rows) * eps), gam1 * len(rows) / count
-        if 2 * len(rows) < width:  # det(I + a·ZᵀZ) = det(I + a·ZZᵀ), which here is worth two more products.
+        if 2 * len(rows) < width:  # det(I + a·ZᵀZ) = det(I + a·ZZᵀ), and for a small class the second is far smaller.
             rate, compression = _rate(matmul(part, part.T), scale, weight)
-            slope = matmul(compression, part).add_(matmul(part, expansion))
+            of_class = matmul(compression, part).add_(matmul(part, expansion))
         else:
             rate, compression = _rate(gram, scale, weight)
-            slope = matmul(part, compression.add_(expansion))
-        gradient.index_copy_(0, rows, slope[: len(rows)])
+            of_class = matmul(part, compression.add_(expansion))
+        gradient.index_copy_(0, rows, of_class[: len(rows)])
         loss = loss + rate
     return loss, gradient
 
 
 def _padded_rows(codes: Tensor, rows: Tensor) -> Tensor:
-    """Rows of zeros change no rate. They make shapes recur as classes grow and shrink, so kernels are reused."""
+    """The given rows, followed by rows of zeros, which change no rate.
+
+    Class sizes change in every step. Padding makes the same shapes recur, so compiled matrix kernels can be reused.
+    """
     part = codes.new_empty(len(rows) + -len(rows) % _ROW_STEP, codes.shape[1])
     torch.index_select(codes, 0, rows, out=part[: len(rows)])
     part[len(rows) :] = 0
@@ -92,8 +75,11 @@ def _rate(gram: Tensor, scale: float, weight: float) -> tuple[Tensor, Tensor]:
 
 
 def _invert(matrix: Tensor) -> tuple[Tensor, Tensor]:
-    """½ log det and the inverse of a positive definite [[A, B], [Bᵀ, D]], from those of A and of D − BᵀA⁻¹B."""
-    if len(matrix) <= _FACTORED_UP_TO:
+    """½ log det and the inverse of a positive definite matrix.
+
+    A large one is split into [[A, B], [Bᵀ, D]], and both results come from A and its Schur complement D − BᵀA⁻¹B.
+    """
+    if len(matrix) <= _CHOLESKY_UP_TO:
         factor = torch.linalg.cholesky(matrix)
         return factor.diagonal().log().sum(), torch.cholesky_inverse(factor).T
     half = len(matrix) // 2

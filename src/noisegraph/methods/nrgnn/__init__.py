@@ -15,19 +15,28 @@ from noisegraph.core.errors import InputError
 from noisegraph.core.machine import available_memory
 from noisegraph.graph import Graph
 from noisegraph.graph.dense import cross_entropy, log_softmax, softmax
-from noisegraph.methods.common.added_edges import detached, listed, only_propagates, prune, unit_weighted, unlisted
+from noisegraph.methods.common.added_edges import (
+    add_explicit_edges,
+    add_implicit_edges,
+    detach_weights,
+    prune,
+    supports_implicit_edges,
+    with_unit_weights,
+)
 from noisegraph.methods.common.candidate_edges import Candidates
 from noisegraph.methods.common.link_prediction import Links, link_errors
-from noisegraph.methods.nrgnn.all_pairs import Block
+from noisegraph.methods.nrgnn.all_pairs import EdgeBlock
 from noisegraph.params import Among, BaseParams, Range
 from noisegraph.training.method import Method
 from noisegraph.training.optim import descend
 from noisegraph.training.task import Batch, Task
 
-_SPARSE_UP_TO = 0.1  # The share of surviving pairs up to which sparse products are faster than dense ones.
-_MOST_SPARSE = 1 << 21  # Edges. Beyond this it takes dense products anyway, as they need no memory for each edge.
-_BYTES_TO_LIST = 120  # For one edge, apart from what the layers hold.
-_COPIES = 3  # Of each value that a layer computes for an edge, with its gradient and temporaries.
+# The edges into the confident nodes are multiplied as a sparse matrix if at most this share of them survives pruning,
+# and if they number at most _MAX_SPARSE_EDGES. Otherwise dense blocks are faster, and need no memory for each edge.
+_SPARSE_UP_TO = 0.1
+_MAX_SPARSE_EDGES = 1 << 21
+_BYTES_PER_EDGE = 120  # The memory that an explicit edge takes, apart from what the layers compute for it.
+_COPIES = 3  # Each value that a layer computes for an edge also needs a gradient and a temporary.
 
 
 class NRGNN(Method, name="nrgnn", batched_evaluation=False, makes_edge_weights=True, quadratic="nodes"):
@@ -76,7 +85,7 @@ class NRGNN(Method, name="nrgnn", batched_evaluation=False, makes_edge_weights=T
         )
         alpha: Annotated[float, Range(0.003, 1, log=True)] = Field(0.05, ge=0, description="Weight of the link loss.")
         beta: Annotated[float, Range(0.1, 3, log=True)] = Field(1, ge=0, description="Weight of the pseudo-label loss.")
-        t_small: float = Field(0.1, ge=0, description="Added edges that score below this are removed.")
+        t_small: float = Field(0.1, ge=0, description="AddedEdges edges that score below this are removed.")
         n_n: int = Field(5, ge=1, description="Unlinked pairs drawn in each step, for each node.")
         variant: Annotated[Literal["glnbench", "authors"], Among(("glnbench", "authors"))] = Field(
             "glnbench", description="Whose version of the method to run."
@@ -92,12 +101,13 @@ class NRGNN(Method, name="nrgnn", batched_evaluation=False, makes_edge_weights=T
             self.miner.load_state_dict(self.classifier.state_dict())
         self.encoder = EdgeEncoder(graph.num_features, params.edge_hidden).to(task.device, graph.dtype)
         self.optimizer = task.optimizer(self.parameters())
-        self.only_propagates = only_propagates(self.classifier)
+        self.implicit_edges = supports_implicit_edges(self.classifier)
 
         self.unlabelled = task.train.others
         self.candidates = Candidates.none(graph)
         self.mined: Tensor | None = None  # The authors' variant: the miner's best probabilities so far.
         self.mined_accuracy = -math.inf
+        # Until the first step, both graphs have the input edges alone.
         self._rebuild(torch.zeros(graph.num_nodes, 1, dtype=graph.dtype, device=task.device), self.unlabelled[:0])
 
     def prepare(self) -> None:
@@ -108,7 +118,7 @@ class NRGNN(Method, name="nrgnn", batched_evaluation=False, makes_edge_weights=T
 
     def forward(self, graph: Graph, nodes: Tensor | None = None) -> Output:
         seen = graph is self.task.train.graph
-        return self.classifier(self.classifier_graph if seen else unit_weighted(graph, graph.edges), nodes)
+        return self.classifier(self.classifier_graph if seen else with_unit_weights(graph, graph.edges), nodes)
 
     def step(self, batch: Batch, epoch: int) -> Tensor:
         params = self.params
@@ -130,6 +140,7 @@ class NRGNN(Method, name="nrgnn", batched_evaluation=False, makes_edge_weights=T
         return descend(loss, self.optimizer)
 
     def link_loss(self, z: Tensor) -> Tensor:
+        """L_link, with freshly sampled unlinked pairs."""
         links = Links.of(self.task.train.graph.edges)
         linked, unlinked = links.linked, links.draw_unlinked(math.ceil(self.params.n_n * len(z) / 2), self.task.rng)
         if not (len(linked) and len(unlinked)):
@@ -140,11 +151,12 @@ class NRGNN(Method, name="nrgnn", batched_evaluation=False, makes_edge_weights=T
         return positive / len(linked) + negative / len(unlinked)
 
     def end_epoch(self, epoch: int) -> None:
+        """In the authors' variant, keep the miner's output from its best validation epoch for pseudo-labels."""
         if self.params.variant != "authors" or not len(self.unlabelled):
             return
         val, output = self.task.val, self.miner(self.miner_graph)
         seen = val.graph is self.task.train.graph
-        on_val = output[val.nodes] if seen else self.miner(unit_weighted(val.graph, val.graph.edges), val.nodes)
+        on_val = output[val.nodes] if seen else self.miner(with_unit_weights(val.graph, val.graph.edges), val.nodes)
         if (accuracy := float((on_val.predictions == val.labels.numpy(force=True)).mean())) > self.mined_accuracy:
             self.mined, self.mined_accuracy = softmax(output.logits), accuracy
 
@@ -168,35 +180,41 @@ class NRGNN(Method, name="nrgnn", batched_evaluation=False, makes_edge_weights=T
     def _miner_graph(self, z: Tensor) -> Graph:
         """The input edges with weight 1, plus the candidates that survive."""
         graph, weights = self.task.train.graph, prune(self.candidates.pairs.dots(z, z), self.params.t_small)
-        return self.candidates.added_to(unit_weighted(graph, graph.edges), weights, self.only_propagates)
+        return self.candidates.added_to(with_unit_weights(graph, graph.edges), weights, self.implicit_edges)
 
     def _classifier_graph(self, miner_graph: Graph, z: Tensor, confident: Tensor) -> Graph:
-        """The miner's graph plus the edges into the confident nodes. Predictions use a constant copy of the latest."""
-        block = Block(z, self.unlabelled, confident, self.params.t_small)
+        """The miner's graph plus the edges into the confident nodes. Detached copies are kept for prediction."""
+        block = EdgeBlock(z, self.unlabelled, confident, self.params.t_small)
         graph = self._with_block(miner_graph, block)
-        self.miner_graph, self.classifier_graph, self.block = detached(miner_graph), detached(graph), block.detach()
+        self.miner_graph, self.classifier_graph, self.block = (
+            detach_weights(miner_graph),
+            detach_weights(graph),
+            block.detach(),
+        )
         return graph
 
-    def _with_block(self, graph: Graph, block: Block) -> Graph:
-        if self.only_propagates:
-            few = min(_SPARSE_UP_TO * len(block.senders) * len(block.receivers), _MOST_SPARSE)
-            if (survivors := block.survivors(few)) is None:
-                return unlisted(graph, block)
-            return unlisted(graph, survivors) if len(survivors.pattern) else graph
-        if (survivors := block.survivors(self._edges_that_fit)) is None:
+    def _with_block(self, graph: Graph, block: EdgeBlock) -> Graph:
+        """The graph plus the block's edges, in the fastest form that the backbone supports."""
+        if self.implicit_edges:
+            limit = min(_SPARSE_UP_TO * len(block.senders) * len(block.receivers), _MAX_SPARSE_EDGES)
+            if (survivors := block.to_sparse(limit)) is None:
+                return add_implicit_edges(graph, block)
+            return add_implicit_edges(graph, survivors) if len(survivors.pattern) else graph
+        if (survivors := block.to_sparse(self._edges_that_fit)) is None:
             raise InputError(
                 f"nrgnn would add more than the {self._edges_that_fit:,.0f} edges that fit in memory with "
                 f"{self.task.model.name}. Raise nrgnn_params.t_small or nrgnn_params.p_u, or use model.name: gcn, "
                 "which need not list them."
             )
-        return listed(graph, survivors) if len(survivors.pattern) else graph
+        return add_explicit_edges(graph, survivors) if len(survivors.pattern) else graph
 
     @cached_property
     def _edges_that_fit(self) -> float:
+        """An estimate of how many explicit edges the free memory can hold in a training step."""
         model = self.task.model
         size = self.classifier.footprint(model)
         held = 4 * _COPIES * (size.per_edge + size.per_weight) * model.n_layers
-        return available_memory(self.task.device) / (_BYTES_TO_LIST + size.index_bytes + held)
+        return available_memory(self.task.device) / (_BYTES_PER_EDGE + size.index_bytes + held)
 
 
 class EdgeEncoder(nn.Module):

@@ -1,6 +1,7 @@
 """Edges from every node of one set to every node of another, weighted by the inner products of embeddings.
 
-They number senders × receivers, so they are kept as a dense block B that is computed a few rows at a time.
+There are senders × receivers of them, which can be too many to store. So they are treated as a dense matrix B that is
+computed a chunk of rows at a time.
 """
 
 from collections.abc import Iterator
@@ -12,59 +13,61 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from noisegraph.graph import flops
-from noisegraph.graph.dense import matmul
+from noisegraph.graph.dense import edge_matmul
 from noisegraph.graph.sparse import Pattern, Sparse
 from noisegraph.methods.common.added_edges import cutoff
+from noisegraph.methods.common.gradients import first_derivative_only
 
-_SLAB = 1 << 20  # Entries computed at once.
+_CHUNK_ENTRIES = 1 << 20  # The entries of B in one chunk, unless that would give it fewer than _FEWEST_ROWS rows.
 _FEWEST_ROWS = 128
-_KEPT = 1 << 25  # Entries kept between products. Any further ones are computed again for each.
+_CACHED_ENTRIES = 1 << 25  # This many entries are cached between products. The rest are computed again each time.
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
-    """B[k, u] = z_k·z_u for each receiver k and sender u ≠ k, or 0 if that is below `floor`.
+class EdgeBlock:
+    """B[k, u] = z_k·z_u for each receiver k and sender u ≠ k, or 0 if that is below `threshold`.
 
     Attributes:
-        senders: Ascending node ids.
-        receivers: Some of the senders, also ascending.
+        z: The embeddings of all nodes.
+        senders: The ids of the nodes that the edges come from, ascending.
+        receivers: The ids of the nodes that they lead to, ascending. Each must also be a sender.
     """
 
     z: Tensor
     senders: Tensor
     receivers: Tensor
-    floor: float
-    _kept: dict[int, Tensor] = field(default_factory=dict)
+    threshold: float
+    _cache: dict[int, Tensor] = field(default_factory=dict)
 
-    def detach(self) -> "Block":
-        """The same block without gradient. It shares the rows that are kept."""
+    def detach(self) -> "EdgeBlock":
+        """The same block without gradient. It shares the cached chunks."""
         return replace(self, z=self.z.detach())
 
-    def slabs(self) -> Iterator[tuple[slice, Tensor]]:
-        """Consecutive rows of B, without gradient."""
+    def chunks(self) -> Iterator[tuple[slice, Tensor]]:
+        """Each chunk's row numbers and values, without gradient."""
         for rows in self._rows():
-            if (slab := self._kept.get(rows.start)) is None:
-                slab = torch.threshold_(self._scores(rows), cutoff(self.floor, self.z.dtype), 0)
-            if rows.stop * len(self.senders) <= _KEPT:
-                self._kept[rows.start] = slab
-            yield rows, slab
+            if (chunk := self._cache.get(rows.start)) is None:
+                chunk = torch.threshold_(self._scores(rows), cutoff(self.threshold, self.z.dtype), 0)
+            if rows.stop * len(self.senders) <= _CACHED_ENTRIES:
+                self._cache[rows.start] = chunk
+            yield rows, chunk
 
     def __matmul__(self, x: Tensor) -> Tensor:
-        """B·x with a row for every node on both sides, differentiable in x and z."""
-        received = _Product.apply(self._constant, self._factors, self._handle, x.index_select(0, self.senders))
+        """B·x, where x and the result have a row for every node of the graph. Gradients flow into x and z."""
+        received = _BlockProduct.apply(self._constant, self._factors, self._handle, x.index_select(0, self.senders))
         return torch.zeros_like(x).index_copy_(0, self.receivers, received)
 
-    def survivors(self, most: float) -> Sparse | None:
-        """B as a sparse N×N matrix that is differentiable in z, or None if it has more than `most` entries."""
+    def to_sparse(self, limit: float) -> Sparse | None:
+        """B as a sparse N×N matrix that is differentiable in z, or None if it has more than `limit` entries."""
         senders, receivers = (nodes.numpy(force=True).astype(np.int32) for nodes in (self.senders, self.receivers))
-        least, size = cutoff(self.floor, self.z.dtype), len(self.z)
+        least, size = cutoff(self.threshold, self.z.dtype), len(self.z)
         counts, sources = np.zeros(size + 1, dtype=np.int64), [senders[:0]]
         for rows in self._rows():
             scores = self._scores(rows)
+            # Most rows may have no entry above the threshold, so find those that do before comparing every entry.
             live = (scores.amax(1) > least).nonzero()[:, 0]
             survives = scores.index_select(0, live).numpy(force=True) > least
-            if (most := most - np.count_nonzero(survives)) < 0:
+            if (limit := limit - np.count_nonzero(survives)) < 0:
                 return None
             cells, row_starts = np.flatnonzero(survives), np.arange(len(live) + 1) * len(senders)
             found = counts[receivers[rows][live.numpy(force=True)] + 1] = np.diff(cells.searchsorted(row_starts))
@@ -78,18 +81,19 @@ class Block:
         return self.z.detach()[self.receivers], self.z.detach()[self.senders]
 
     def _rows(self) -> list[slice]:
-        step = max(_FEWEST_ROWS, _SLAB // max(1, len(self.senders)))
+        step = max(_FEWEST_ROWS, _CHUNK_ENTRIES // max(1, len(self.senders)))
         return [slice(start, start + step) for start in range(0, len(self.receivers), step)]
 
-    @flops.uncounted()
     def _scores(self, rows: slice) -> Tensor:
+        """Rows of B before pruning, with 0 for each node's pair with itself."""
         receiving, sending = self.ends
-        own_places = torch.searchsorted(self.senders, self.receivers[rows])
-        return matmul(receiving[rows], sending.T).scatter_(1, own_places[:, None], 0)
+        own_columns = torch.searchsorted(self.senders, self.receivers[rows])
+        return edge_matmul(receiving[rows], sending.T).scatter_(1, own_columns[:, None], 0)
 
     @cached_property
-    def _constant(self) -> "Block":
-        # What autograd holds must not lead back to `_handle`, or the kept rows would outlive the step.
+    def _constant(self) -> "EdgeBlock":
+        # Autograd gets this copy. The block itself would form a reference cycle through `_handle`, and the cached
+        # chunks would then stay in memory until the garbage collector ran.
         return self.detach()
 
     @cached_property
@@ -99,51 +103,54 @@ class Block:
     @cached_property
     def _handle(self) -> Tensor:
         with torch.enable_grad():
-            return _Scores.apply(self._constant, self._factors, self.z)
+            return _DeferredGradient.apply(self._constant, self._factors, self.z)
 
 
-class _Scores(torch.autograd.Function):
-    """Stands for B in the autograd graph, as a scalar.
+class _DeferredGradient(torch.autograd.Function):
+    """A dummy scalar that stands for B in the autograd graph, and carries B's gradient on to z.
 
-    The gradient of B is Σ G·xᵀ over its products, and as large as B. So each product leaves its two factors in a
-    list, and this node, which runs after them all, carries the sum on to z in one pass over the rows.
+    Each product B·x adds G·xᵀ to the gradient of B, where G is the gradient of its result. That matrix is as large as
+    B, so the product only appends the factors (G, x) to a list. Autograd runs this function's backward pass after
+    those of all products. It then goes through the chunks of B once, however many products there were.
     """
 
     @staticmethod
-    def forward(ctx: Any, block: Block, factors: list[tuple[Tensor, Tensor]], z: Tensor) -> Tensor:
+    def forward(ctx: Any, block: EdgeBlock, factors: list[tuple[Tensor, Tensor]], z: Tensor) -> Tensor:
         ctx.block, ctx.factors = block, factors
         return z.new_zeros(())
 
     @staticmethod
-    @flops.uncounted()
+    @first_derivative_only
     def backward(ctx: Any, _: Tensor) -> tuple[None, None, Tensor]:
-        block: Block = ctx.block
+        block: EdgeBlock = ctx.block
         left, right = (torch.cat(side, dim=1) for side in zip(*ctx.factors, strict=True))
         ctx.factors.clear()
         receiving, sending = block.ends
         grad, grad_sending = torch.zeros_like(block.z), torch.zeros_like(sending)
-        for rows, slab in block.slabs():
-            grad_slab = matmul(left[rows], right.T)
-            torch.ops.aten.threshold_backward(grad_slab, slab, 0, grad_input=grad_slab)
-            grad[block.receivers[rows]] = matmul(grad_slab, sending)
-            grad_sending += matmul(grad_slab.T, receiving[rows])
+        for rows, chunk in block.chunks():
+            grad_chunk = edge_matmul(left[rows], right.T)
+            # Pruned entries get no gradient. This is ReLU's backward pass, which masks them in place.
+            torch.ops.aten.threshold_backward(grad_chunk, chunk, 0, grad_input=grad_chunk)
+            grad[block.receivers[rows]] = edge_matmul(grad_chunk, sending)
+            grad_sending += edge_matmul(grad_chunk.T, receiving[rows])
         return None, None, grad.index_add_(0, block.senders, grad_sending)
 
 
-class _Product(torch.autograd.Function):
-    @staticmethod
-    @flops.uncounted()
-    def forward(ctx: Any, block: Block, factors: list[tuple[Tensor, Tensor]], handle: Tensor, x: Tensor) -> Tensor:
-        ctx.block, ctx.factors = block, factors
-        ctx.save_for_backward(x)
-        return torch.cat([matmul(slab, x) for _, slab in block.slabs()])
+class _BlockProduct(torch.autograd.Function):
+    """B·x. `handle` is the output of `_DeferredGradient`, so autograd runs that function after this one."""
 
     @staticmethod
-    @flops.uncounted()
+    def forward(ctx: Any, block: EdgeBlock, factors: list[tuple[Tensor, Tensor]], handle: Tensor, x: Tensor) -> Tensor:
+        ctx.block, ctx.factors = block, factors
+        ctx.save_for_backward(x)
+        return torch.cat([edge_matmul(chunk, x) for _, chunk in block.chunks()])
+
+    @staticmethod
+    @first_derivative_only
     def backward(ctx: Any, grad: Tensor) -> tuple[None, None, Tensor | None, Tensor | None]:
         (x,), (*_, wants_scores, wants_x) = ctx.saved_tensors, ctx.needs_input_grad
         if wants_scores:
             ctx.factors.append((grad, x))
-        parts = (matmul(slab.T, grad[rows]) for rows, slab in ctx.block.slabs())
+        parts = (edge_matmul(chunk.T, grad[rows]) for rows, chunk in ctx.block.chunks())
         grad_x = reduce(Tensor.add_, parts) if wants_x else None
         return None, None, grad.new_zeros(()) if wants_scores else None, grad_x

@@ -1,33 +1,30 @@
-"""PI-GNN: the logits must also tell which pairs of nodes are linked."""
+"""PI-GNN: learning from pairwise interactions."""
 
-import math
 from typing import Annotated, Any, NamedTuple
 
 import torch
 from pydantic import Field
 from torch import Tensor
-from torch.nn import functional as F
 
 from noisegraph.backbones import Backbone
 from noisegraph.core.notices import add_notice
 from noisegraph.core.rules import Fact, warn
-from noisegraph.graph.dense import log2, tile_matmul
-from noisegraph.graph.edges import Edges
-from noisegraph.methods.common.blockwise import pair_sum
+from noisegraph.methods.pi_gnn.pairs import pair_loss
 from noisegraph.params import Among, BaseParams, Range
 from noisegraph.training.method import Classifier
 from noisegraph.training.optim import Adam, descend
 from noisegraph.training.task import Batch, Task
 
-_AUTOMATIC = 10000  # The authors' way to ask for the automatic scale.
-_PLAIN: dict[str, Any] = {
+_AUTOMATIC_NORM = 10000  # In the authors' code, this value of `norm` selects the automatic scale.
+# The changes to the `model` block that turn the backbone into the auxiliary network.
+_AUXILIARY_MODEL: dict[str, Any] = {
     **dict.fromkeys(("normalization", "mod_norm", "jk"), "none"),
     **dict.fromkeys(("use_residual", "lin_res", "pre_linear", "pre_ln"), False),
 }
 
 
 class Estimator(NamedTuple):
-    """The auxiliary network. Held in a tuple, it stays in training mode and out of checkpoints."""
+    """The auxiliary network. A tuple is not a submodule, so it stays in training mode and out of checkpoints."""
 
     net: Backbone
     optimizer: Adam
@@ -95,7 +92,7 @@ class PIGNN(Classifier, name="pi_gnn", minibatch=False, quadratic="nodes"):
 
     def prepare(self) -> None:
         if self.uses_pairs and not self.params.miself:
-            net = self.task.backbone(**_PLAIN)
+            net = self.task.backbone(**_AUXILIARY_MODEL)
             self.estimator = Estimator(net, self.task.optimizer(net.parameters()))
         if not self.uses_pairs and not self.params.vanilla:
             add_notice("The training graph has no edges, so pi_gnn trains without its pair loss.")
@@ -104,7 +101,7 @@ class PIGNN(Classifier, name="pi_gnn", minibatch=False, quadratic="nodes"):
         if not self.uses_pairs:
             return super().step(batch, epoch)
         graph = batch.graph
-        scale = None if self.params.norm == _AUTOMATIC else self.params.norm
+        scale = None if self.params.norm == _AUTOMATIC_NORM else self.params.norm
         if self.estimator:
             auxiliary = pair_loss(self.estimator.net(graph).logits, graph.edges, scale)
             self.stats["auxiliary_loss"] = descend(auxiliary, self.estimator.optimizer)
@@ -121,66 +118,8 @@ class PIGNN(Classifier, name="pi_gnn", minibatch=False, quadratic="nodes"):
         return not self.params.vanilla and epoch <= self.params.start_epoch
 
     def get_extra_state(self) -> Tensor:
-        """The note is part of the state, so that it ends up describing the epoch that is restored."""
+        """Save the note `weighted` with the weights, so that after training it describes the restored epoch."""
         return torch.tensor(self.notes["weighted"])
 
     def set_extra_state(self, state: Tensor) -> None:
         self.notes["weighted"] = bool(state)
-
-
-def pair_loss(x: Tensor, edges: Edges, scale: float | None = None, guide: Tensor | None = None) -> Tensor:
-    """The pair loss of the N×C outputs x, weighted by the constant outputs `guide` if given.
-
-    It counts every pair as unlinked, which needs no adjacency, and then corrects the positive ones.
-    """
-    pairs, links = len(x) ** 2, len(edges.undirected)
-    positives, _ = edges.undirected.with_loops().incoming
-    balance = (pairs - links) / links
-
-    s = positives.dots(x, x)
-    as_linked, as_unlinked = balance * F.softplus(-s), F.softplus(s)
-    if guide is not None:
-        g = positives.dots(guide, guide)
-        as_linked, as_unlinked = g.sigmoid() * as_linked, (-g).sigmoid() * as_unlinked
-    all_as_unlinked = _softplus_sum(x) if guide is None else _weighted_softplus_sum(x, guide)
-    total = all_as_unlinked + (as_linked - as_unlinked).sum()
-    return total * (0.5 / (pairs - links) if scale is None else scale / pairs)
-
-
-def _softplus_sum(x: Tensor) -> Tensor:
-    """Σ softplus(s_ij) over all pairs, as ‖Σ x_i‖² − Σ log σ(s_ij). The derivative is the same σ(s_ij)."""
-    points = x.detach().contiguous()
-
-    def term(rows: slice, columns: slice) -> tuple[float, Tensor]:
-        linked = _scores(points, points, rows, columns).sigmoid_()
-        products = linked.view(math.gcd(linked.numel(), 8), -1).prod(0)  # So one logarithm serves eight pairs.
-        if _underflows(products):
-            return -F.logsigmoid(_scores(points, points, rows, columns)).sum().item(), linked
-        return -math.log(2) * log2(products).sum().item(), linked
-
-    return pair_sum(x, term) + points.sum(0).square().sum()
-
-
-def _weighted_softplus_sum(x: Tensor, guide: Tensor) -> Tensor:
-    """Σ σ(−g_ij)·softplus(s_ij) over all pairs, as softplus(s) = −log σ(−s), whose derivative is 1 − σ(−s)."""
-    points, guide = x.detach().contiguous(), guide.contiguous()
-    minus_points, minus_guide = -points, -guide
-
-    def term(rows: slice, columns: slice) -> tuple[float, Tensor]:
-        unlinked = _scores(minus_points, points, rows, columns).sigmoid_()
-        if _underflows(unlinked):
-            logs, unit = F.logsigmoid(_scores(minus_points, points, rows, columns)), 1.0
-        else:
-            logs, unit = log2(unlinked), math.log(2)
-        weights = _scores(minus_guide, guide, rows, columns).sigmoid_()
-        return -unit * logs.mul_(weights).sum().item(), weights.addcmul_(weights, unlinked, value=-1)
-
-    return pair_sum(x, term)
-
-
-def _scores(left: Tensor, right: Tensor, rows: slice, columns: slice) -> Tensor:
-    return tile_matmul(left[rows], right[columns].T)
-
-
-def _underflows(chances: Tensor) -> bool:
-    return chances.amin().item() < torch.finfo(chances.dtype).tiny

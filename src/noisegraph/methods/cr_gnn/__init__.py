@@ -1,4 +1,4 @@
-"""CR-GNN: contrastive learning on two damaged views, with supervision only where they agree."""
+"""CR-GNN: contrastive learning on two augmented views, with supervision only where they agree."""
 
 from typing import Annotated, NamedTuple
 
@@ -13,25 +13,27 @@ from noisegraph.backbones.network import Output
 from noisegraph.graph import Graph
 from noisegraph.graph.dense import label_losses, matmul, softmax
 from noisegraph.graph.sparse import scale_columns, unit_rows
-from noisegraph.methods.common.blockwise import kernel_sums, row_sum
+from noisegraph.methods.common.blockwise import row_sum
 from noisegraph.methods.common.hidden_layer import NEEDS_HIDDEN_LAYER
+from noisegraph.methods.cr_gnn.kernel_sums import kernel_sums
 from noisegraph.params import BaseParams, Range
 from noisegraph.training.method import Method
 from noisegraph.training.optim import descend
 from noisegraph.training.task import Batch, Task
 
-_COLD = 0.025  # Below this temperature, exp(±1/τ) and its gradient come too close to the limits of float32.
+# Below this temperature, exp(±1/τ) and its gradient come too close to the limits of float32.
+_LOG_SPACE_BELOW = 0.025
 
 
 class View(NamedTuple):
-    """What the network makes of one damaged graph: unit-length projections `z` (N×h) and `logits` (N×C)."""
+    """The network's outputs on one augmented graph: unit-length projections `z` (N×h) and `logits` (N×C)."""
 
     z: Tensor
     logits: Tensor
 
 
 class CRGNN(Method, name="cr_gnn", quadratic="nodes"):
-    """Contrastive learning on two damaged views of the graph, supervised only where the views agree.
+    """Contrastive learning on two augmented views of the graph, supervised only where the views agree.
 
     Each epoch makes two views by dropping edges and feature columns. The backbone's embedding feeds a projector,
     which gives unit vectors z, and a linear classifier. The loss is L_sup + `alpha`·L_con + `beta`·L_cc. L_sup is
@@ -90,7 +92,7 @@ class CRGNN(Method, name="cr_gnn", quadratic="nodes"):
         self.projector = nn.Sequential(Linear(width, width), nn.ReLU(), Linear(width, width))
         self.classifier = Linear(width, task.num_classes)
         self.to(task.device, task.train.graph.dtype)
-        # The backbone's output layer never gets a gradient, so Adam passes over it.
+        # The backbone's output layer never gets a gradient, so Adam skips it.
         overrides = params.model_dump(include={"lr", "weight_decay"}, exclude_none=True)
         self.optimizer = task.optimizer(self.parameters(), **overrides)
 
@@ -100,7 +102,7 @@ class CRGNN(Method, name="cr_gnn", quadratic="nodes"):
 
     def step(self, batch: Batch, epoch: int) -> Tensor:
         params = self.params
-        first, second = (self.encode(self.damage(batch.graph)) for _ in range(2))
+        first, second = (self.encode(self.augment(batch.graph)) for _ in range(2))
         loss, self.stats["agreement"] = supervised(first.logits[batch.nodes], second.logits[batch.nodes], batch.labels)
         if params.alpha:
             loss = loss + params.alpha * contrastive(first.z, second.z, params.tau)
@@ -108,14 +110,14 @@ class CRGNN(Method, name="cr_gnn", quadratic="nodes"):
             loss = loss + params.beta * consistency(first, second, params.T, params.p)
         return descend(loss, self.optimizer)
 
-    def damage(self, graph: Graph) -> Graph:
+    def augment(self, graph: Graph) -> Graph:
         """The graph without some directed edges, and with some feature columns set to zero."""
         rng, features = self.task.rng, graph.features
         edges = graph.edges.select(rng.random(len(graph.edges)) >= self.params.pr)
         kept = torch.from_numpy(rng.random(graph.num_features) >= self.params.pr).to(graph.device, graph.dtype)
         masked = scale_columns(features, kept)
-        # Weights of 0 and 1 would not do: gat and gps treat a weight of 1 differently from no weight.
-        # The origin lets a view share the graph's positional encodings.
+        # The edges are removed, not given weight 0, because gat and gps treat a weighted graph differently.
+        # Setting the origin lets the view reuse the positional encodings of the whole graph.
         return Graph(masked, edges, origin=(graph, np.arange(graph.num_nodes)))
 
     def encode(self, graph: Graph) -> View:
@@ -124,7 +126,7 @@ class CRGNN(Method, name="cr_gnn", quadratic="nodes"):
 
 
 def supervised(first: Tensor, second: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-    """L_sup from the two views' logits, over all rows if none agree, and the share of rows that agree."""
+    """L_sup from the two views' logits, and the share of rows on which they agree. If none do, L_sup uses all rows."""
     agree = first.argmax(1) == second.argmax(1)
     losses = (label_losses(first, labels) + label_losses(second, labels)) / 2
     return losses[agree | ~agree.any()].mean(), agree.float().mean()
@@ -142,32 +144,37 @@ def contrastive(z1: Tensor, z2: Tensor, tau: float) -> Tensor:
 
         return row_sum(term, [z, positive, torch.arange(len(z), device=z.device)], [z], len(z))
 
-    def by_symmetry(z: Tensor) -> Tensor:
+    def from_kernel_sums(z: Tensor) -> Tensor:
         return ((kernel_sums(z * tau**-0.5) + positive.exp()).log() - positive).sum()
 
-    total = in_log_space if tau < _COLD else by_symmetry
+    total = in_log_space if tau < _LOG_SPACE_BELOW else from_kernel_sums
     return (total(z1) + total(z2)) / (2 * len(z1))
 
 
 def consistency(first: View, second: View, temperature: float, threshold: float) -> Tensor:
-    """L_cc, by Σ (c − k)² = ⟨Z¹ᵀZ¹, Z²ᵀZ²⟩ + Σ (k² − 2·k·c), in which only confident nodes have a k above 0."""
+    """L_cc: the mean over all pairs of (c_ij − k_ij)², where c_ij = z¹_i·z²_j.
+
+    The sum expands to Σ c² + Σ (k² − 2·k·c). The first part equals ⟨Z¹ᵀZ¹, Z²ᵀZ²⟩, which needs no pairs. The second
+    is 0 except for pairs of confident nodes, so only those are visited.
+    """
 
     def kept_pairs(q1: Tensor, z1: Tensor, q2: Tensor, z2: Tensor) -> Tensor:
         k = F.threshold(q1 @ q2.T, threshold, 0)
         return (k * k).sum() - 2 * (z1 * (k @ z2)).sum()
 
     total = (matmul(first.z.T, first.z) * matmul(second.z.T, second.z)).sum()
-    groups = (_confident(view, temperature, threshold) for view in (first, second))
+    groups = (_confident_groups(view, temperature, threshold) for view in (first, second))
     for rows, columns in zip(*groups, strict=True):
         if len(rows[0]) and len(columns[0]):
             total = total + row_sum(kept_pairs, rows, columns, len(columns[0]))
     return total / len(first.z) ** 2
 
 
-def _confident(view: View, temperature: float, threshold: float) -> list[tuple[Tensor, Tensor]]:
-    """The predictions q and projections z of the nodes that can be in a kept pair, in groups that no pair crosses.
+def _confident_groups(view: View, temperature: float, threshold: float) -> list[tuple[Tensor, Tensor]]:
+    """The predictions q and projections z of the nodes that can be in a pair with k > 0, split into groups.
 
-    q_i·q_j is at most the largest entry of either, and it exceeds ½ only if both favour the same class.
+    q_i·q_j is at most the largest entry of either, so both nodes need an entry above the threshold. It can exceed ½
+    only if both favour the same class. So from that threshold on there is a group for each class, and below it one.
     """
     q = softmax(view.logits / temperature)
     members = threshold < q.T

@@ -7,16 +7,12 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from noisegraph.graph import Graph
 from noisegraph.graph.dense import log_softmax
-from noisegraph.graph.sparse import Pattern, Sparse
-from noisegraph.methods.common.adjacency import links, spread
+from noisegraph.methods.gnn_cleaner.propagation import propagate_labels, similarities
 from noisegraph.params import BaseParams, Range
 from noisegraph.training.method import Classifier
 from noisegraph.training.optim import descend
 from noisegraph.training.task import Batch, Task
-
-_GATHERED_AT_ONCE = 1 << 17  # Numbers. Blocks of this size stay in the processor's cache.
 
 
 class GNNCleaner(Classifier, name="gnn_cleaner", minibatch=False):
@@ -80,8 +76,8 @@ class GNNCleaner(Classifier, name="gnn_cleaner", minibatch=False):
         log_p = log_softmax(self(batch.graph, batch.nodes).logits)
         u = -log_p.gather(1, batch.labels[:, None])[:, 0]
         loss = u[self.trusted].mean()
-        if proposed is not None and len(doubted := (~self.trusted).nonzero()[:, 0]):
-            loss = loss + self.mixed_loss(u[doubted], -(proposed[doubted] * log_p[doubted]).sum(1))
+        if proposed is not None and len(untrusted := (~self.trusted).nonzero()[:, 0]):
+            loss = loss + self.mixed_loss(u[untrusted], -(proposed[untrusted] * log_p[untrusted]).sum(1))
         self.stats["trusted"] = self.trusted.sum()
         return descend(loss, self.optimizer, self.mixer_optimizer)
 
@@ -90,7 +86,7 @@ class GNNCleaner(Classifier, name="gnn_cleaner", minibatch=False):
         """Q for each training node, or its own label if none reaches it. Those that Q confirms become trusted."""
         seeds, rounds = train[self.trusted], self.params.label_propagation_iterations
         weights = similarities(train.graph, self.net.embed(train.graph), self.params.similarity_epsilon)
-        q = spread(weights, seeds.nodes, seeds.labels, self.task.num_classes, rounds, train.nodes)
+        q = propagate_labels(weights, seeds.nodes, seeds.labels, self.task.num_classes, rounds, train.nodes)
         top, best = q.max(1)
         self.trusted |= (top > 0) & (best == train.labels)
         return q.scatter_add_(1, train.labels[:, None], (top == 0).to(q)[:, None])
@@ -102,31 +98,8 @@ class GNNCleaner(Classifier, name="gnn_cleaner", minibatch=False):
         return u.lerp(v, w).mean()
 
 
-def similarities(graph: Graph, hidden: Tensor, epsilon: float) -> Sparse:
-    """D^−½ A D^−½ with A[i, j] = 1/(‖h_i − h_j‖ + ε) on each link that is no loop, and degrees of at least ε."""
-    pattern = links(graph).pattern
-    ends, pair, is_loop = graph.memo("linked pairs", lambda: _pairs(pattern))
-    # Differences, not dot products: near-equal embeddings get the largest weights, and would cancel.
-    distances = [
-        hidden.index_select(0, low).sub_(hidden.index_select(0, high)).norm(dim=1)
-        for low, high in ends.split(max(1, _GATHERED_AT_ONCE // hidden.shape[1]), dim=1)
-    ]
-    affinities = (torch.cat(distances) + epsilon).reciprocal_().masked_fill_(is_loop, 0)
-    matrix = Sparse(pattern, affinities.index_select(0, pair))
-    scale = matrix.row_sums().clamp(min=epsilon).rsqrt()
-    return matrix.scaled(scale, scale)
-
-
-def _pairs(pattern: Pattern) -> tuple[Tensor, Tensor, Tensor]:
-    """The two ends of each unordered pair (2×P), the pair behind each entry, and which pairs are loops."""
-    low, high = np.sort(np.stack([pattern.rows, pattern.columns], dtype=np.int64), axis=0)
-    keys, pair = np.unique(low * pattern.shape[0] + high, return_inverse=True)
-    ends = pattern.tensor(np.stack(np.divmod(keys, pattern.shape[0])))
-    return ends, pattern.tensor(pair), ends[0] == ends[1]
-
-
 def _draw_per_class(labels: Tensor, share: float, rng: np.random.Generator) -> Tensor:
-    """A mask of that share of each class, and of at least one of its nodes."""
+    """A random mask that selects that share of the labels of each class, and at least one."""
     observed, drawn = labels.numpy(force=True), np.zeros(len(labels), dtype=bool)
     for label in np.unique(observed):
         members = np.flatnonzero(observed == label)

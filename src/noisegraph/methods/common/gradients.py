@@ -1,0 +1,44 @@
+"""Support for hand-written backward passes, which are correct for first derivatives only."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+import torch
+from torch import Tensor
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def first_derivative_only(backward: Callable[P, T]) -> Callable[P, T]:
+    """Make a `backward` raise an error under `create_graph=True`, which a second derivative needs.
+
+    PyTorch's `once_differentiable` is not enough. It raises only if the incoming gradient itself requires a gradient,
+    which that of a loss does not, so a second derivative would silently lack a term.
+    """
+
+    @wraps(backward)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> T:
+        if torch.is_grad_enabled():  # Autograd enables it in a backward pass only under create_graph=True.
+            raise RuntimeError(
+                f"{backward.__module__}.{backward.__qualname__} gives first derivatives only, so it cannot run with "
+                "create_graph=True. For a second derivative, write this term with PyTorch's own operations."
+            )
+        return backward(*args, **kwargs)
+
+    return checked
+
+
+class PrecomputedGradient(torch.autograd.Function):
+    """`apply(value, gradients, *inputs)` puts a scalar into the autograd graph, given its gradient by each input."""
+
+    @staticmethod
+    def forward(ctx: Any, value: Tensor, gradients: Sequence[Tensor], *inputs: Tensor) -> Tensor:
+        ctx.save_for_backward(*gradients)
+        return value.clone()
+
+    @staticmethod
+    @first_derivative_only
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        return None, None, *(grad * gradient for gradient in ctx.saved_tensors)

@@ -1,0 +1,43 @@
+"""The denominators of the contrastive loss, computed tile by tile so that no N×N array is stored."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from noisegraph.graph.dense import tile_matmul
+from noisegraph.methods.common.blockwise import symmetric_product, upper_tiles
+from noisegraph.methods.common.gradients import first_derivative_only
+
+
+def kernel_sums(x: Tensor) -> Tensor:
+    """Σ_{j≠i} exp(x_i·x_j) for each row i. The caller must keep the products small enough not to overflow."""
+    return _KernelSums.apply(x * math.log(2) ** -0.5)
+
+
+class _KernelSums(torch.autograd.Function):
+    """Σ_{j≠i} 2^(x_i·x_j). It uses base 2 because PyTorch's `exp2` is several times faster than `exp` on a CPU."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        ctx.save_for_backward(x)
+        sums = x.new_zeros(len(x))
+        for rows, columns in upper_tiles(x):
+            kernel = _kernel(x, rows, columns)
+            sums[rows].add_(kernel.sum(1))
+            if rows != columns:
+                sums[columns].add_(kernel.sum(0))
+        return sums
+
+    @staticmethod
+    @first_derivative_only
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        # The gradient by x_i is Σ_j (g_i + g_j)·ln 2·2^(x_i·x_j)·x_j. Each tile is computed again here.
+        (x,), g = ctx.saved_tensors, grad * math.log(2)
+        return symmetric_product(lambda rows, columns: _kernel(x, rows, columns).mul_(g[rows, None] + g[columns]), x)
+
+
+def _kernel(x: Tensor, rows: slice, columns: slice) -> Tensor:
+    kernel = tile_matmul(x[rows], x[columns].T).exp2_()
+    return kernel.fill_diagonal_(0) if rows == columns else kernel
