@@ -30,13 +30,7 @@ _CPU = torch.device("cpu")
 
 @dataclass(frozen=True)
 class Subject:
-    """A method under test.
-
-    Attributes:
-        settings: Dotted config keys for every check, such as smaller widths or an earlier start epoch.
-        trials: For a parameter whose effect shows only at certain values or beside other settings: the
-            dotted keys under which to try it, including the value to try.
-    """
+    """A method under test. Its fields are the arguments of `check_method`."""
 
     method: str
     settings: Mapping[str, Any] = field(default_factory=dict)
@@ -74,7 +68,21 @@ def check_method(
     settings: Mapping[str, Any] | None = None,
     trials: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> None:
-    """Run every check on a registered method, and raise `AssertionError` at the first that fails."""
+    """Run every check of the contract on a registered method, with small graphs that it generates.
+
+    Args:
+        name: The name under which the method is registered.
+        settings: Dotted config keys for every check, such as smaller widths or an earlier start epoch.
+        trials: For a parameter whose effect shows only at certain values or beside other settings: the dotted keys
+            under which to try it, including the value to try.
+
+    Raises:
+        AssertionError: A check failed. The message says what the method did wrong.
+
+    Example:
+        >>> from noisegraph.contract import check_method
+        >>> check_method("gce", settings={"model.hidden_channels": 8}, trials={"q": {"gce_params.q": 0.3}})
+    """
     for check in CHECKS.values():
         check(Subject(name, settings or {}, trials or {}))
 
@@ -93,7 +101,10 @@ def learns(subject: Subject) -> None:
 @_check
 def repeats_from_a_seed(subject: Subject) -> None:
     first = subject.run(data=_variant())  # Its graph has nothing cached, whereas the second run finds it all.
-    _require(_trace(first) == _trace(subject.run(data=_variant())), "Two runs from one seed differ.")
+    _require(
+        _outcome(first) == _outcome(subject.run(data=_variant())),
+        "Two runs from one seed differ.",
+    )
 
 
 @_check
@@ -104,7 +115,10 @@ def ignores_hidden_labels(subject: Subject) -> None:
     for seen in data.split[:2]:
         labels[seen] = data.labels[seen]
     scrambled = subject.run(data=_variant(y=labels))
-    _require(_trace(scrambled) == _trace(subject.run()), "Labels outside train and validation change its result.")
+    _require(
+        _outcome(scrambled) == _outcome(subject.run()),
+        "Labels outside train and validation change its result.",
+    )
 
 
 @_check
@@ -117,6 +131,8 @@ def restores_from_a_checkpoint(subject: Subject) -> None:
 
 @_check
 def restores_its_best_epoch(subject: Subject) -> None:
+    if lookup("method", subject.method).target.fit is not Method.fit:
+        return  # A `fit` of its own decides what the final model is, and may change it after the last epoch.
     log = subject.run({"training.epochs": 12}).log
     final = log["final_result"]["val_cls"]["accuracy"]
     _require(abs(final - log["best_val_acc"]) < 1e-9, "The restored model is not the one that validated best.")
@@ -124,13 +140,18 @@ def restores_its_best_epoch(subject: Subject) -> None:
 
 @_check
 def predicts_on_an_unseen_graph(subject: Subject) -> None:
+    if not lookup("method", subject.method).traits["inductive"]:
+        return
     with subject.built() as method:
         fit(method)
         seen = method.task.train.graph
-        for count in (seen.num_nodes, 7):  # The same size too, since a graph must not be known by that.
+        for count in (seen.num_nodes, 7):  # The first catches a method that recognises its graph by its size.
             part = seen.induced(np.arange(count)[::-1].copy())
             whole = method.infer(graph := Graph(part.features, part.edges))
-            _require(whole.logits.shape == (count, method.task.num_classes), "Its logits have the wrong shape.")
+            _require(
+                whole.logits.shape == (count, method.task.num_classes),
+                "Its logits have the wrong shape on another graph. If it cannot predict on one, say inductive=False.",
+            )
             _require(len(whole.hidden) == count and whole.logits.isfinite().all(), "Its outputs are unusable.")
             some = method.infer(graph, torch.tensor([5, 2])).logits
             _require(
@@ -141,7 +162,8 @@ def predicts_on_an_unseen_graph(subject: Subject) -> None:
 
 @_check
 def trains_inductively_and_in_batches(subject: Subject) -> None:
-    for changes in ({"training.mode": "inductive"}, {"training.batch_size": 16}):
+    inductive = [{"training.mode": "inductive"}] if lookup("method", subject.method).traits["inductive"] else []
+    for changes in (*inductive, {"training.batch_size": 16}):
         _require(subject.run(changes).log["best_epoch"] is not None, f"No epoch is usable with {changes}.")
 
 
@@ -178,15 +200,15 @@ def survives_awkward_graphs(subject: Subject) -> None:
 @_check
 def uses_every_parameter(subject: Subject) -> None:
     component = lookup("method", subject.method)
-    plain = _trace(subject.run())
+    plain = _outcome(subject.run())
     for name, declared in component.params.model_fields.items():
         if name in component.traits["inert_params"]:
             continue
         key, context = f"{component.block}.{name}", dict(subject.trials.get(name, {}))
         current = subject.spec().config[component.block][name]
         values = [context.pop(key)] if key in context else _other_values(current, declared)
-        reference = _trace(subject.run(context)) if context else plain
-        effective = any(trace != reference for trace in _traces(subject, context, key, values))
+        reference = _outcome(subject.run(context)) if context else plain
+        effective = any(result != reference for result in _runs_with(subject, context, key, values))
         _require(effective, f"{key} has no effect. If it needs other settings to show, give them in `trials`.")
 
 
@@ -224,16 +246,17 @@ def _other_values(value: Any, declared: FieldInfo) -> list[Any]:
     return [value * 2, value / 2, 1, 0.5, 0, 2] if value else [0.5, 1, 2]
 
 
-def _traces(subject: Subject, context: Mapping[str, Any], key: str, values: list[Any]) -> Iterator[Any]:
+def _runs_with(subject: Subject, context: Mapping[str, Any], key: str, values: list[Any]) -> Iterator[Any]:
     for value in values:
         try:
             subject.spec({**context, key: value})
         except InputError:
             continue  # Out of the parameter's range.
-        yield _trace(subject.run({**context, key: value}))
+        yield _outcome(subject.run({**context, key: value}))
 
 
-def _trace(record: Record) -> Any:
+def _outcome(record: Record) -> Any:
+    """The losses and predictions of a run, by which two runs are compared."""
     losses = [(epoch["train_loss"], epoch["val_loss"]) for epoch in record.log["epoch_log"]]
     return losses, record.predictions.tolist()
 

@@ -14,9 +14,11 @@ from noisegraph.core.errors import InputError
 from noisegraph.core.machine import available_memory, gpu_count
 from noisegraph.datasets import Dataset, make_split
 
-_PROCESS = 350e6  # Python with PyTorch loaded.
-_CERTAIN = 0.5  # A job is refused only if this share of its estimate does not fit, as the estimate may be high.
-_TRIVIAL = 50e6  # Not worth a look at the machine, which a sweep would otherwise take for each of its cells.
+_PROCESS_BYTES = 350e6  # Python with PyTorch loaded.
+_CERTAIN_SHARE = 0.5  # The estimate may be high, so a run is refused only if even this share of it does not fit.
+_TRIVIAL_BYTES = (
+    50e6  # Below this, free memory is not looked up. Doing so for every cell would slow down a large sweep.
+)
 
 
 class _Pass(NamedTuple):
@@ -29,8 +31,8 @@ class _Pass(NamedTuple):
     training: bool = True
 
 
-class _Home(NamedTuple):
-    """The graph that a split is predicted on, taken to have its edges at random: `density` of all pairs."""
+class _RandomGraph(NamedTuple):
+    """A model of the graph that a split is predicted on, in which a random share `density` of all pairs are edges."""
 
     nodes: int
     density: float
@@ -56,24 +58,40 @@ class _Home(NamedTuple):
 
 
 def estimate(spec: Spec, dataset: Dataset) -> int:
-    """The peak bytes of a process that does one run, its data included.
+    """Estimate the peak memory of a process that does one run.
 
     It counts one network, so a method that trains several, or keeps large matrices of its own, needs more.
+
+    Args:
+        spec: One cell of a config, from `noisegraph.config.load_config`.
+        dataset: That cell's data, from `noisegraph.datasets.load`.
+
+    Returns:
+        The bytes, including the data and Python itself.
+
+    Example:
+        >>> from noisegraph import memory
+        >>> from noisegraph.config import load_config
+        >>> from noisegraph.datasets import load
+        >>> config = {"dataset": {"name": "csbm"}, "model": {"name": "gcn"}, "training": {"method": "standard"}}
+        >>> (spec,) = load_config(config)
+        >>> memory.estimate(spec, load(spec.dataset)) < 1e9
+        True
     """
     data = _feature_bytes(dataset) + dataset.edge_index.nbytes + dataset.labels.nbytes
-    return int(_PROCESS + data + max(need for need, _ in _needs(spec, dataset)))
+    return int(_PROCESS_BYTES + data + max(need for need, _ in _needs(spec, dataset)))
 
 
 def check_fits(spec: Spec, dataset: Dataset) -> None:
-    """Refuse a run that certainly does not fit in memory, or whose attention would never end."""
+    """Refuse a run that certainly does not fit in memory, or whose attention has too many pairs of nodes."""
     if spec.component("backbone").traits["quadratic"]:
         _check_pairs(spec, dataset)
     on_gpu = spec.options.device != "cpu" and gpu_count() > 0
     need, remedy = max(_needs(spec, dataset, on_gpu))
-    if need < _TRIVIAL:
+    if need < _TRIVIAL_BYTES:
         return
     free = available_memory(torch.device(spec.options.device or "cuda")) if on_gpu else available_memory()
-    if _CERTAIN * need > free + (0 if on_gpu else psutil.swap_memory().free):
+    if _CERTAIN_SHARE * need > free + (0 if on_gpu else psutil.swap_memory().free):
         raise InputError(
             f"{spec.training.method} with {spec.model.name} on {len(dataset.labels):,} nodes needs about "
             f"{need / 1e9:,.1f} GB of {'GPU memory' if on_gpu else 'memory'} beside the data, and "
@@ -118,16 +136,16 @@ def _needs(spec: Spec, dataset: Dataset, on_gpu: bool = False) -> Iterator[tuple
 
 
 def _passes(spec: Spec, dataset: Dataset) -> list[_Pass]:
-    """An epoch's training, and the final evaluation."""
+    """The sizes of the two kinds of pass in a run: those of an epoch's training, and of the final evaluation."""
     training, nodes = spec.training, len(dataset.labels)
-    density, homes, targets = dataset.edge_index.shape[1] / nodes**2, [nodes], nodes
+    density, sizes, targets = dataset.edge_index.shape[1] / nodes**2, [nodes], nodes
     if training.batch_size is not None or training.mode == "inductive":
         split = make_split(dataset, spec.dataset, 0)
         targets = len(split.train)
-        homes = [len(part) for part in split] if training.mode == "inductive" else homes
+        sizes = [len(part) for part in split] if training.mode == "inductive" else sizes
 
-    train = _training_pass(spec, _Home(homes[0], density), targets)
-    largest = _Home(max(homes), density)
+    train = _training_pass(spec, _RandomGraph(sizes[0], density), targets)
+    largest = _RandomGraph(max(sizes), density)
     if training.batch_size is None or not spec.component("method").traits["batched_evaluation"]:
         final = largest.induced(largest.nodes, 1, train.remedy)
     elif training.final_eval == "full":
@@ -137,21 +155,21 @@ def _passes(spec: Spec, dataset: Dataset) -> list[_Pass]:
     return [train, final._replace(training=False)]
 
 
-def _training_pass(spec: Spec, home: _Home, targets: int) -> _Pass:
-    training, nodes = spec.training, home.nodes
+def _training_pass(spec: Spec, graph: _RandomGraph, targets: int) -> _Pass:
+    training, nodes = spec.training, graph.nodes
     size, params = training.batch_size, training.sampler_params
     if not spec.component("method").traits["minibatch"]:
         advice = "choose a method that takes mini-batches, or a smaller model"
-        return home.induced(nodes, 1, f"{training.method} needs the whole graph: {advice}.")
+        return graph.induced(nodes, 1, f"{training.method} needs the whole graph: {advice}.")
     if size is None:
-        return home.induced(nodes, 1, "Set training.batch_size, such as 1024, and training.final_eval: batched.")
+        return graph.induced(nodes, 1, "Set training.batch_size, such as 1024, and training.final_eval: batched.")
     match training.sampler:
         case "neighbor":
-            return home.sampled(targets, size, params.num_neighbors)
+            return graph.sampled(targets, size, params.num_neighbors)
         case "cluster":
-            return home.induced(nodes / params.num_parts, params.num_parts, "Raise training.sampler_params.num_parts.")
+            return graph.induced(nodes / params.num_parts, params.num_parts, "Raise training.sampler_params.num_parts.")
         case "graphsaint":
-            visited = nodes * home.share_hit(size * (params.walk_length + 1))
+            visited = nodes * graph.share_hit(size * (params.walk_length + 1))
             remedy = "Lower training.batch_size or training.sampler_params.walk_length."
-            return home.induced(visited, params.num_steps, remedy)
-    return home.induced(min(size, nodes), max(1, nodes // size), "Lower training.batch_size.")
+            return graph.induced(visited, params.num_steps, remedy)
+    return graph.induced(min(size, nodes), max(1, nodes // size), "Lower training.batch_size.")

@@ -24,7 +24,7 @@ def test_the_features_equal_those_from_dense_powers(mode):
     with SUBJECT.built({"graphcleaner_params.k": 3, "training.mode": mode}) as method:
         train, val = method.task.train, method.task.val
         p = torch.rand(train.graph.num_nodes, 3)
-        found = method.evidence(train, p, method._returns(train))
+        found = method.detector_features(train, p, method._return_weights(train))
     y, s = torch.zeros_like(p), train.graph.normalized(self_loop=False).to_dense()
     for seen in [train] if mode == "inductive" else [train, val]:
         y[seen.nodes, seen.labels] = 1
@@ -39,7 +39,7 @@ def test_a_label_has_no_say_in_its_own_evidence():
         labels = train.labels.clone()
         labels[5] = (labels[5] + 1) % 3
         other = GraphCleaner(method.params, replace(method.task, train=replace(train, labels=labels)))
-        before, after = (m.out_of_sample_evidence(4, np.random.default_rng(0)) for m in (method, other))
+        before, after = (m.out_of_sample_features(4, np.random.default_rng(0)) for m in (method, other))
     assert_close(before[5], after[5])
     assert (before - after).abs().max() > 0.01
 

@@ -12,11 +12,11 @@ from noisegraph import Graph, run_experiment
 from noisegraph.contract import Subject, example_dataset
 from noisegraph.datasets import Split
 from noisegraph.methods.sieve import Sieve
+from noisegraph.methods.sieve.base_models import _ridge, fit_base_models, neighbor_label_counts
 from noisegraph.methods.sieve.committee import SelfTraining
-from noisegraph.methods.sieve.noise_model import fit_noise_model
-from noisegraph.methods.sieve.views import Smoothing, fit_lens
-from noisegraph.methods.sieve.witnesses import _ridge, fit_witnesses, hearsay
+from noisegraph.methods.sieve.views import Smoothing, fit_view_transform
 from noisegraph.metrics.classification import average_precision
+from noisegraph.training.noise_model import fit_noise_model
 
 SUBJECT = Subject("sieve", trials={name: {f"sieve_params.{name}": 4} for name in ("rank", "width", "updates")})
 SMOOTHING = Smoothing(0.15, 10)
@@ -36,17 +36,17 @@ def test_leave_one_out_scores_equal_a_refit(count):
     assert_close(weights, torch.tensor(ridge.fit(view, targets).coef_.T), atol=1e-3, rtol=0)
 
 
-def test_a_label_has_no_say_in_its_own_scores():
+def test_a_label_has_no_effect_on_its_own_scores():
     with SUBJECT.built() as method:
         train = method.task.train
     looped = train.graph.with_edges(train.graph.edges.with_loops())
-    views = fit_lens(looped, SMOOTHING, 256, 64).view(looped, SMOOTHING)
+    views = fit_view_transform(looped, SMOOTHING, 256, 64)(looped, SMOOTHING)
 
     def scores(labels):
         torch.manual_seed(0)
         batch = replace(train, graph=looped, labels=labels)
-        witnessed = fit_witnesses(views, batch, 3, 50, np.random.default_rng(0))[1]
-        return torch.cat([witnessed, hearsay(batch, 3, SMOOTHING)[:, train.nodes]])
+        scores = fit_base_models(views, batch, 3, 50, np.random.default_rng(0))[1]
+        return torch.cat([scores, neighbor_label_counts(batch, 3, SMOOTHING)[:, train.nodes]])
 
     changed = train.labels.clone()
     changed[0] = (changed[0] + 1) % 3
@@ -85,7 +85,7 @@ def test_the_noise_model_recovers_a_transition_matrix():
 
 def test_wrong_labels_are_the_most_suspect():
     with SUBJECT.built() as method:
-        method.prepare()
+        method.fit()
     train = method.task.train
     wrong = train.labels.numpy() != example_dataset().labels[train.nodes]
     assert average_precision(method.suspicion().numpy(), wrong) > 0.8
@@ -96,7 +96,7 @@ def test_words_and_measurements_can_be_mixed_and_stored_either_way():
     x = np.hstack([rng.random((80, 200)) < 0.03, rng.normal(5, 9, (80, 2)), np.ones((80, 1))]).astype(np.float32)
     sparse = Graph.build(scipy.sparse.csr_array(x), rng.integers(80, size=(2, 200)))
     dense = Graph(sparse.x, sparse.edges)
-    a, b = (fit_lens(graph, SMOOTHING, 16, 8).view(graph, SMOOTHING).wide for graph in (sparse, dense))
+    a, b = (fit_view_transform(graph, SMOOTHING, 16, 8)(graph, SMOOTHING).wide for graph in (sparse, dense))
     assert a.shape[1] == 3 * (16 + 2) + 2
     assert_close(a @ a.T, b @ b.T, atol=1e-3, rtol=0)
 
@@ -106,7 +106,7 @@ def test_it_needs_no_validation_nodes_and_no_features():
     featureless = replace(data, features=np.zeros((120, 1), np.float32), digest="featureless")
     with SUBJECT.built({"noise.rate": 0}, featureless) as built:
         method = Sieve(built.params, replace(built.task, val=built.task.val[torch.arange(0)]))
-        method.prepare()
+        method.fit()
     assert (method.infer(method.task.train.graph).predictions == data.labels).mean() > 0.6
 
 

@@ -1,6 +1,6 @@
 """Finding the wrong labels in a user's graph.
 
-`scoring` judges each label without its own help, `findings` draws the conclusions and gathers the evidence,
+`scoring` estimates each node's class without using its label, `findings` ranks and flags the labels,
 and `result`, `output` and `page` present them.
 """
 

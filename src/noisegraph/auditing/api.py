@@ -1,4 +1,4 @@
-"""`noisegraph.audit`."""
+"""`noisegraph.audit`: read a graph, score its labels, and write the result."""
 
 import logging
 import os
@@ -7,10 +7,10 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from noisegraph.auditing.findings import conclude
+from noisegraph.auditing.findings import find_suspects
 from noisegraph.auditing.output import check_folder
 from noisegraph.auditing.result import Audit
-from noisegraph.auditing.scoring import judge
+from noisegraph.auditing.scoring import estimate_classes
 from noisegraph.config import Config, Spec, load_config, open_config
 from noisegraph.core.errors import InputError
 from noisegraph.core.runtime import choose_device, computing, seeded
@@ -46,8 +46,25 @@ def audit(
         id: The column with the ids. By default, the one that holds the ends of the edges.
         ignore: Columns that are not to be features.
         method: `sieve`, the default, or any other method, which is then cross-validated.
+        seed: The seed of the method and the folds. By default it is the config's.
+        threads: The number of threads. The same seed and number give the same result on one machine.
         config: A dict or a YAML file with settings for the method: `model`, `training`, `device`, `plugins`.
         output: A folder for the result's files. Without it nothing is written.
+
+    Returns:
+        The suspects, the predictions and the report.
+
+    Example:
+        >>> import numpy as np
+        >>> import noisegraph
+        >>> classes = np.arange(200) % 2
+        >>> x = np.eye(2)[classes] + np.random.default_rng(0).normal(0, 0.2, (200, 2))
+        >>> edge_index = [np.arange(198), np.arange(2, 200)]  # Each class is a chain.
+        >>> labels = classes.copy()
+        >>> labels[51] = 0
+        >>> suspects = noisegraph.audit({"x": x, "edge_index": edge_index, "y": labels}).suspects
+        >>> suspects[suspects.flagged].node.tolist()
+        [51]
     """
     check_counts(threads=threads)
     spec = _spec(config, method, seed)
@@ -61,7 +78,7 @@ def audit(
         graph = read_graph(request)
         for notice in graph.notices:
             log.warning("%s", notice)
-        findings = conclude(graph, judge(graph, spec, device))
+        findings = find_suspects(graph, estimate_classes(graph, spec, device))
     result = Audit(findings, spec.training.method, spec.options.seed, [file.resolve() for file in request.files])
     if output is not None:
         result.save(output)
@@ -69,14 +86,14 @@ def audit(
 
 
 def _column(argument: str, name: Any) -> str:
-    """A data frame's columns may be named by numbers."""
+    """The name of a column as text. A number is accepted, since a data frame's columns may be named by numbers."""
     if not isinstance(name, str | Integral):
         raise InputError(f"{argument} should be the name of a column, but is a {type(name).__name__}.")
     return str(name)
 
 
 def _spec(config: Config | None, method: str | None, seed: int | None) -> Spec:
-    """The settings of the method. The graph is the caller's and its noise is its own, so those blocks are unused."""
+    """The settings of the method. The caller supplies the graph, so the `dataset` and `noise` blocks are ignored."""
     document = open_config(config or {})
     for block in ("dataset", "noise"):
         document.content.pop(block, None)

@@ -1,4 +1,4 @@
-"""From a method's judgement to conclusions: which labels to doubt, how many, and on what evidence."""
+"""From the estimated classes to the findings: which labels look wrong, and what their neighbours' labels are."""
 
 import logging
 import math
@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from noisegraph.auditing.scoring import Judgement
+from noisegraph.auditing.scoring import Estimates
 from noisegraph.datasets.reading import UserGraph
 from noisegraph.datasets.reading.cells import quoted
 from noisegraph.metrics.classification import binary_roc_auc
@@ -16,8 +16,8 @@ from noisegraph.metrics.classification import binary_roc_auc
 log = logging.getLogger(__name__)
 
 _LEAST_AREA = 0.62  # Below this ROC-AUC, a wrong label cannot be told from a node that is hard to classify.
-_DEVIATIONS = 3.5
-_SMALL_CLASS = 5
+_DEVIATIONS = 3.5  # The ROC-AUC must also lie this many standard deviations above chance.
+_SMALL_CLASS = 5  # A class with fewer labels gets a notice.
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Signal:
 
     Attributes:
         roc_auc: One class against the rest, weighted by class size. Chance gives 0.5 however unequal the classes.
-        needed: The ROC-AUC that counts as a signal. It is higher for few labels, which luck can fit.
+        needed: The ROC-AUC that counts as a signal. It is higher for few labels, where chance varies more.
         majority: The accuracy of always naming the largest class.
     """
 
@@ -50,7 +50,7 @@ class Findings:
     """
 
     graph: UserGraph
-    judgement: Judgement
+    estimates: Estimates
     signal: Signal
     nodes: np.ndarray
     scores: np.ndarray
@@ -76,9 +76,9 @@ class Findings:
         return csr_array((np.ones(len(targets), np.int32), targets, starts), shape=(len(starts) - 1,) * 2)
 
     @cached_property
-    def votes(self) -> np.ndarray:
+    def neighbour_labels(self) -> np.ndarray:
         """n×C: how many of each node's neighbours carry each label."""
-        carried = np.zeros(self.judgement.beliefs.shape, np.int32)
+        carried = np.zeros(self.estimates.probabilities.shape, np.int32)
         carried[self.nodes, self.labels] = 1
         return (self.adjacency @ carried)[self.nodes]
 
@@ -89,15 +89,16 @@ class Findings:
     @property
     def homophily(self) -> float | None:
         """Of the edges between labelled nodes, the share whose ends have the same label."""
-        total = self.votes.sum()
-        return float(self.votes_for(self.labels).sum() / total) if total else None
+        total = self.neighbour_labels.sum()
+        return float(self.neighbours_with(self.labels).sum() / total) if total else None
 
-    def votes_for(self, classes: np.ndarray) -> np.ndarray:
-        return self.votes[np.arange(len(classes)), classes]
+    def neighbours_with(self, classes: np.ndarray) -> np.ndarray:
+        """For each node, how many of its neighbours carry the label that `classes` gives for that node."""
+        return self.neighbour_labels[np.arange(len(classes)), classes]
 
     @cached_property
     def notices(self) -> list[str]:
-        """What to know about the result, beyond how the graph was read."""
+        """Warnings about the result. Those about how the graph was read are in `graph.notices`."""
         classes = self.graph.labels.classes
         small = classes[np.bincount(self.labels, minlength=len(classes)) < _SMALL_CLASS].tolist()
         rare = (
@@ -107,16 +108,16 @@ class Findings:
         return [rare] if small else []
 
 
-def conclude(graph: UserGraph, judgement: Judgement) -> Findings:
+def find_suspects(graph: UserGraph, estimates: Estimates) -> Findings:
     nodes = np.flatnonzero(graph.labels.codes >= 0)
-    labels, others = graph.labels.codes[nodes], judgement.beliefs[nodes].astype(np.float64)
+    labels, others = graph.labels.codes[nodes], estimates.probabilities[nodes].astype(np.float64)
     given = np.arange(len(nodes)), labels
     right, others[given] = others[given], 0
-    scores = others.sum(1) / (others.sum(1) + right)  # Unlike 1 − p, this still ranks the labels at either end.
+    scores = others.sum(1) / (others.sum(1) + right)  # Unlike 1 − p, this does not round to 0 for the safest labels.
     others[given] = -1
     order = np.argsort(-scores, kind="stable")
-    signal = measure_signal(*judgement.trial)
-    findings = Findings(graph, judgement, signal, nodes[order], scores[order], others.argmax(1)[order])
+    signal = measure_signal(*estimates.signal_check)
+    findings = Findings(graph, estimates, signal, nodes[order], scores[order], others.argmax(1)[order])
     for notice in findings.notices:
         log.warning("%s", notice)
     return findings
@@ -126,10 +127,10 @@ def measure_signal(labels: np.ndarray, held_out: np.ndarray) -> Signal:
     sizes = np.bincount(labels, minlength=held_out.shape[1])
     areas = [binary_roc_auc(held_out[:, c], labels == c) or 0.0 for c in range(len(sizes))]
     # The deviation under chance, by Mann and Whitney, for the largest class against the rest.
-    luck = _DEVIATIONS * math.sqrt((len(labels) + 1) / (12 * sizes.max() * max(1, len(labels) - sizes.max())))
+    margin = _DEVIATIONS * math.sqrt((len(labels) + 1) / (12 * sizes.max() * max(1, len(labels) - sizes.max())))
     return Signal(
         float(np.average(areas, weights=sizes)),
-        max(_LEAST_AREA, min(0.5 + luck, 0.99)),
+        max(_LEAST_AREA, min(0.5 + margin, 0.99)),
         float((held_out.argmax(1) == labels).mean()),
         float(sizes.max() / len(labels)),
     )

@@ -1,4 +1,4 @@
-"""The files of an audit. They replace nothing but an earlier audit's, and those only if nobody has edited them."""
+"""The files of an audit. Writing them replaces only the unedited files of an earlier audit."""
 
 import hashlib
 import json
@@ -26,6 +26,7 @@ _BLOCK = 1 << 16
 
 
 def check_folder(folder: Path, inputs: Sequence[Path]) -> None:
+    """Refuse a folder in which the audit would replace an input, an edited file, or a file of something else."""
     if blocker := next((path for path in (folder, *folder.parents) if path.is_file()), None):
         raise InputError(f"{blocker} is a file, but the output should be a folder. Choose another with -o.")
     ours: dict[str, Any] = {}
@@ -49,7 +50,7 @@ def write(folder: Path, contents: Mapping[str, bytes], summary: Mapping[str, Any
 
 
 def csv_bytes(columns: Columns) -> bytes:
-    """Comma-separated UTF-8, made a block of rows at a time, in which no text is a spreadsheet's formula."""
+    """Comma-separated UTF-8, made a block of rows at a time, with anything that looks like a formula escaped."""
     blocks = [",".join(columns).encode()]
     for start in range(0, len(next(iter(columns.values()))), _BLOCK):
         fields = [_fields(column[start : start + _BLOCK]) for column in columns.values()]

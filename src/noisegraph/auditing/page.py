@@ -15,10 +15,9 @@ from noisegraph.reports.rendering import render
 MOST_LISTED = 1000
 _FEWEST_LISTED = 25
 _WORTH_A_LOOK = 0.2  # The score from which a label is listed though it is not flagged.
-_NEIGHBOURS = 12
-_CLASSES = 10  # The matrix shows those with the most flagged labels.
-_CONFUSIONS = 8
-_COLUMNS = 60
+# The most that the page shows of each: a suspect's neighbours, the classes in the matrix (those with the most flagged
+# labels), the commonest confusions, and the input's columns.
+_NEIGHBOURS, _CLASSES, _CONFUSIONS, _COLUMNS = 12, 10, 8, 60
 
 
 class Confusion(NamedTuple):
@@ -28,8 +27,8 @@ class Confusion(NamedTuple):
 
 
 def html(findings: Findings, summary: Mapping[str, Any]) -> str:
-    flagged, swaps = findings.flagged, np.zeros((summary["classes"],) * 2, np.int64)
-    np.add.at(swaps, (findings.labels[flagged], findings.alternatives[flagged]), 1)
+    flagged, confusions = findings.flagged, np.zeros((summary["classes"],) * 2, np.int64)
+    np.add.at(confusions, (findings.labels[flagged], findings.alternatives[flagged]), 1)
     return render(
         "audit.html",
         search=[Path(__file__).with_name("templates")],
@@ -38,8 +37,8 @@ def html(findings: Findings, summary: Mapping[str, Any]) -> str:
         verdict=verdict(summary),
         size=findings.graph.account()[0],
         label=next(column for column in summary["columns"] if column["read_as"] == "label"),
-        confusions=_commonest(swaps),
-        shown=np.sort(np.argsort(-swaps.sum(0) - swaps.sum(1), kind="stable")[:_CLASSES]).tolist(),
+        confusions=_commonest(confusions),
+        shown=np.sort(np.argsort(-confusions.sum(0) - confusions.sum(1), kind="stable")[:_CLASSES]).tolist(),
         listing=_listing(findings) | {"classes": summary["class_names"]},
         most_columns=_COLUMNS,
         basename=lambda source: Path(source).name,
@@ -68,13 +67,15 @@ def verdict(summary: Mapping[str, Any]) -> str:
     )
 
 
-def _commonest(swaps: np.ndarray) -> list[Confusion]:
-    pairs = (divmod(int(place), len(swaps)) for place in np.argsort(-swaps, axis=None, kind="stable")[:_CONFUSIONS])
-    return [Confusion(*pair, int(swaps[pair])) for pair in pairs if swaps[pair]]
+def _commonest(confusions: np.ndarray) -> list[Confusion]:
+    pairs = (
+        divmod(int(place), len(confusions)) for place in np.argsort(-confusions, axis=None, kind="stable")[:_CONFUSIONS]
+    )
+    return [Confusion(*pair, int(confusions[pair])) for pair in pairs if confusions[pair]]
 
 
 def _listing(findings: Findings) -> dict[str, Any]:
-    """The first suspects, and the nodes that they and their evidence refer to, each once."""
+    """The data for the page's script: the first suspects, and one table of those nodes and their shown neighbours."""
     doubted = max(_FEWEST_LISTED, int((findings.scores >= _WORTH_A_LOOK).sum()))
     count = min(doubted, MOST_LISTED, len(findings.nodes)) if findings.signal.found else 0
     graph, nodes, degrees = findings.graph, findings.nodes[:count], findings.degrees
@@ -90,8 +91,8 @@ def _listing(findings: Findings) -> dict[str, Any]:
             "flagged": bool(findings.flagged[row]),
             "degree": int(degrees[row]),
             "votes": [
-                *findings.votes[row, [findings.labels[row], findings.alternatives[row]]].tolist(),
-                int(findings.votes[row].sum()),
+                *findings.neighbour_labels[row, [findings.labels[row], findings.alternatives[row]]].tolist(),
+                int(findings.neighbour_labels[row].sum()),
             ],
             "around": mentioned.searchsorted(around[row]).tolist(),
             "fields": [values[row] for values in fields.values()],

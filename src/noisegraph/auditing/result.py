@@ -60,10 +60,12 @@ class Audit:
 
     @cached_property
     def summary(self) -> dict[str, Any]:
+        """The counts, the estimated noise rate and the notices, as in summary.json."""
         made = {"format": output.FORMAT, "version": __version__, "method": self.method, "seed": self.seed}
         return made | tables.summary(self.findings)
 
     def html(self) -> str:
+        """The report, as one HTML page that works offline."""
         return page.html(self.findings, self.summary)
 
     def save(self, folder: str | os.PathLike[str]) -> list[Path]:

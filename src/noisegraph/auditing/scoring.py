@@ -1,7 +1,6 @@
-"""Each node's true class, as judged by a model that never saw that node's label."""
+"""Estimating each node's true class, with a model that never saw that node's label."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,54 +15,47 @@ from noisegraph.datasets import Dataset
 from noisegraph.datasets.reading import UserGraph
 from noisegraph.graph import Graph
 from noisegraph.graph.dense import log_softmax, softmax
-from noisegraph.methods.sieve import Sieve
-from noisegraph.methods.sieve.noise_model import NoiseModel, fit_noise_model
-from noisegraph.methods.sieve.witnesses import LEARNT
 from noisegraph.training.loop import fit
 from noisegraph.training.method import Method
+from noisegraph.training.noise_model import HeldOutScores, fit_noise_model
 from noisegraph.training.task import Batch, Task
 
 FOLDS = 5
 _VALIDATION_EVERY = 8  # Of the labels outside a fold, one in so many chooses the epoch.
-_MOST_ON_TRIAL = 200_000
-_FEWEST = 2 * FOLDS  # Labels, for each fold to have some to score, to train on and to validate.
+_MOST_CHECKED = 200_000  # The check for a signal uses a sample of about this many labels at most.
+_FEWEST_LABELS = 2 * FOLDS  # With fewer, some fold would have none to score, to train on or to validate.
+_LOWEST_LOG_PROBABILITY = -12  # One extreme logit must not decide alone whether a label is wrong.
 
 
 @dataclass(frozen=True, eq=False)
-class Judgement:
-    """What a method makes of a graph with N nodes in C classes.
+class Estimates:
+    """What a method and the noise model estimate for a graph with N nodes in C classes.
 
     Attributes:
-        trial: Some labels, and probabilities for them that not even the noise model's weights have seen.
-        beliefs: N×C probabilities of the true class. For a labelled node they take its label into account too.
+        signal_check: Some labels, and probabilities for them from a noise model that was fitted without them.
+        probabilities: N×C, of the true class. For a labelled node they take its label into account too.
         transition: C×C. The chance that a node of the row's class carries the column's label.
     """
 
-    trial: tuple[np.ndarray, np.ndarray]
-    beliefs: np.ndarray
+    signal_check: tuple[np.ndarray, np.ndarray]
+    probabilities: np.ndarray
     transition: np.ndarray
 
 
-class _Fitted(NamedTuple):
-    """A method's K × n × C held-out scores, which of them are learnt, their noise model, and its other predictions."""
-
-    evidence: Tensor
-    learnt: slice
-    noise: NoiseModel
-    others: Tensor
-
-
-def judge(data: UserGraph, spec: Spec, device: torch.device) -> Judgement:
-    _check_fits(data, spec)
+def estimate_classes(data: UserGraph, spec: Spec, device: torch.device) -> Estimates:
+    """Score every label without itself, and combine the score, the noise model and the label by Bayes' rule."""
+    _check_feasible(data, spec)
     graph, codes = Graph.build(data.features, data.edge_index, device), torch.from_numpy(data.labels.codes).to(device)
     nodes, classes = (codes >= 0).nonzero()[:, 0], len(data.labels.classes)
     labelled = _batch(graph, nodes, codes[nodes])
-    by = _by_sieve if spec.component("method").target is Sieve else _by_cross_validation
-    evidence, learnt, noise, others = by(labelled, classes, spec)
-    beliefs = evidence.new_empty(graph.num_nodes, classes)
-    beliefs[nodes], beliefs[labelled.others] = noise.posterior(noise.logits(evidence), labelled.labels), others
-    trial = _trial(evidence, learnt, labelled.labels, spec.options.seed)
-    return Judgement(trial, beliefs.numpy(force=True), noise.transition.numpy(force=True))
+    fit_method = _fit_once if spec.component("method").traits["cross_validates"] else _fit_on_folds
+    held_out, of_unlabelled = fit_method(labelled, classes, spec)
+    noise = held_out.noise_model
+    probabilities = held_out.scores.new_empty(graph.num_nodes, classes)
+    probabilities[nodes] = noise.posterior(noise.logits(held_out.scores), labelled.labels)
+    probabilities[labelled.others] = of_unlabelled
+    check = _predict_each_half(held_out, labelled.labels, spec.options.seed)
+    return Estimates(check, probabilities.numpy(force=True), noise.transition.numpy(force=True))
 
 
 def method_for(spec: Spec, train: Batch, val: Batch, classes: int, seed: int) -> Method:
@@ -72,30 +64,33 @@ def method_for(spec: Spec, train: Batch, val: Batch, classes: int, seed: int) ->
     return spec.component("method").target(spec.params_of("method"), task).to(task.device)
 
 
-def _by_sieve(labelled: Batch, classes: int, spec: Spec) -> _Fitted:
-    sieve = method_for(spec, labelled, labelled[labelled.ids[:0]], classes, spec.options.seed)
-    assert isinstance(sieve, Sieve)
-    sieve.prepare()
-    others = labelled.others
-    predicted = softmax(sieve.infer(labelled.graph, others).logits) if len(others) else sieve.evidence[0, :0]
-    return _Fitted(sieve.evidence, LEARNT, sieve.fitted.noise, predicted)
+def _fit_once(labelled: Batch, classes: int, spec: Spec) -> tuple[HeldOutScores, Tensor]:
+    """The held-out scores of a method that makes them itself, and its probabilities for the unlabelled nodes."""
+    method = method_for(spec, labelled, labelled[:0], classes, spec.options.seed)
+    fit(method)
+    held_out, others = method.held_out_scores(), labelled.others
+    return held_out, softmax(method.infer(labelled.graph, others).logits) if len(others) else held_out.scores[0, :0]
 
 
-def _by_cross_validation(labelled: Batch, classes: int, spec: Spec) -> _Fitted:
-    evidence, others = map(_testimony, out_of_fold(labelled, classes, spec))
-    noise = fit_noise_model(evidence, labelled.labels, slice(None))
-    return _Fitted(evidence, slice(None), noise, softmax(noise.logits(others)))
+def _fit_on_folds(labelled: Batch, classes: int, spec: Spec) -> tuple[HeldOutScores, Tensor]:
+    """The same for any other method, by cross-validation. The noise model gets its probabilities and their logs."""
+    scores, of_unlabelled = (
+        torch.stack([log_p.exp(), log_p.clamp(min=_LOWEST_LOG_PROBABILITY)])
+        for log_p in out_of_fold(labelled, classes, spec)
+    )
+    noise = fit_noise_model(scores, labelled.labels)
+    return HeldOutScores(scores, slice(None), noise), softmax(noise.logits(of_unlabelled))
 
 
 def out_of_fold(labelled: Batch, classes: int, spec: Spec) -> tuple[Tensor, Tensor]:
     """Log-probabilities of the labelled nodes, each from a model of the other folds, and their mean for the rest."""
     graph, others, seed = labelled.graph, labelled.others, spec.options.seed
-    by_class, turns = _deck(labelled.labels, seed), torch.arange(len(labelled), device=graph.device)
+    by_class, places = _stratified_order(labelled.labels, seed), torch.arange(len(labelled), device=graph.device)
     held_out, rest = (torch.zeros(len(part), classes, device=graph.device) for part in (labelled, others))
     with progress_bar(FOLDS, "folds") as advance:
         for fold in range(FOLDS):
-            inside, outside = by_class[turns % FOLDS == fold], by_class[turns % FOLDS != fold]
-            validating = turns[: len(outside)] % _VALIDATION_EVERY == 0
+            inside, outside = by_class[places % FOLDS == fold], by_class[places % FOLDS != fold]
+            validating = places[: len(outside)] % _VALIDATION_EVERY == 0
             train, val = (labelled[outside[part].sort().values] for part in (~validating, validating))
             method = method_for(spec, train, val, classes, seed + fold)
             fit(method)
@@ -106,43 +101,43 @@ def out_of_fold(labelled: Batch, classes: int, spec: Spec) -> tuple[Tensor, Tens
     return held_out, rest
 
 
-def _trial(evidence: Tensor, learnt: slice, labels: Tensor, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Predict each half of the labels by weights fitted to the other. With many classes they could fit mere noise."""
-    deck = _deck(labels, seed)[:: 1 + len(labels) // _MOST_ON_TRIAL]
-    halves, probabilities = (deck[0::2], deck[1::2]), []
-    for tried, taught in (halves, halves[::-1]):
-        noise = fit_noise_model(evidence[:, taught], labels[taught], learnt, leeway=0)
-        probabilities.append(softmax(noise.logits(evidence[:, tried])))
+def _predict_each_half(held_out: HeldOutScores, labels: Tensor, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Labels, and their probabilities under a noise model that was fitted to the other half of them.
+
+    With many classes the model has enough weights to fit random labels, so it cannot be checked on its own labels.
+    """
+    rows = _stratified_order(labels, seed)[:: 1 + len(labels) // _MOST_CHECKED]
+    halves, probabilities = (rows[0::2], rows[1::2]), []
+    for test, train in (halves, halves[::-1]):
+        noise = fit_noise_model(held_out.scores[:, train], labels[train], held_out.learnt, leeway=0)
+        probabilities.append(softmax(noise.logits(held_out.scores[:, test])))
     return labels[torch.cat(halves)].numpy(force=True), torch.cat(probabilities).numpy(force=True)
 
 
-def _deck(labels: Tensor, seed: int) -> Tensor:
-    """The rows, shuffled within each class. Dealt out in turn, they give every fold the same share of each."""
+def _stratified_order(labels: Tensor, seed: int) -> Tensor:
+    """The rows, sorted by class and shuffled within each. Every k-th row of them makes a stratified fold."""
     shuffled = torch.from_numpy(np.random.default_rng(seed).permutation(len(labels))).to(labels.device)
     return shuffled[labels[shuffled].argsort(stable=True)]
 
 
-def _testimony(log_p: Tensor) -> Tensor:
-    """A method's outputs in two forms for the noise model to weigh. One wild logit must not settle a case."""
-    return torch.stack([log_p.exp(), log_p.clamp(min=-12)])
-
-
 def _batch(graph: Graph, nodes: Tensor, labels: Tensor) -> Batch:
-    """With ids from 0, as a method expects of its training and its validation set."""
+    """A batch whose ids count from 0, as a method expects of its training and its validation set."""
     return Batch(graph, nodes, labels, torch.arange(len(nodes), device=graph.device))
 
 
-def _check_fits(data: UserGraph, spec: Spec) -> None:
-    (count, width), classes, method = data.features.shape, len(data.labels.classes), spec.training.method
-    if spec.component("method").target is Sieve:
-        # Its views, and at their peak about 25 numbers for each node and class.
-        need = 4 * count * (5 * min(width, spec.params["sieve_params"]["rank"]) + 25 * classes)
-        if need > (free := machine.available_memory()):
-            raise InputError(
-                f"Auditing {count:,} nodes in {classes:,} classes takes about {need / 1e9:,.1f} GB of memory, and "
-                f"{free / 1e9:,.1f} GB are available. Merge rare classes, or lower sieve_params.rank in a config."
-            )
+def _check_feasible(data: UserGraph, spec: Spec) -> None:
+    """Refuse an audit that has too few labels for its folds, or too little memory."""
+    (nodes, features), classes, method = data.features.shape, len(data.labels.classes), spec.component("method")
+    if not method.traits["cross_validates"] and (labelled := int((data.labels.codes >= 0).sum())) < _FEWEST_LABELS:
+        raise InputError(
+            f"Cross-validating {method.name} takes {_FEWEST_LABELS} labels, and there are {labelled}. Use sieve."
+        )
+    if (own_estimate := method.target.memory_needed(spec.params_of("method"), nodes, features, classes)) is None:
+        memory.check_fits(spec, Dataset(data.features, data.edge_index, data.labels.codes, classes, None, False, ""))
         return
-    if (labelled := int((data.labels.codes >= 0).sum())) < _FEWEST:
-        raise InputError(f"Cross-validating {method} takes {_FEWEST} labels, and there are {labelled}. Use sieve.")
-    memory.check_fits(spec, Dataset(data.features, data.edge_index, data.labels.codes, classes, None, False, ""))
+    need, remedy = own_estimate
+    if need > (free := machine.available_memory()):
+        raise InputError(
+            f"Auditing {nodes:,} nodes in {classes:,} classes takes about {need / 1e9:,.1f} GB of memory, and "
+            f"{free / 1e9:,.1f} GB are available. {remedy}"
+        )

@@ -11,7 +11,7 @@ from noisegraph.datasets.reading import cells
 
 Columns = dict[str, np.ndarray | pa.Array]
 
-_VOICES = 3  # The commonest labels among a node's neighbours are spelt out.
+_LABELS_LISTED = 3  # This many of the commonest labels among a node's neighbours are named.
 
 
 def suspects(findings: Findings) -> Columns:
@@ -25,20 +25,20 @@ def suspects(findings: Findings) -> Columns:
         "flagged": findings.flagged,
         "alternative_label": alternatives,
         "neighbours": findings.degrees,
-        "neighbours_with_given": findings.votes_for(findings.labels),
-        "neighbours_with_alternative": findings.votes_for(findings.alternatives),
+        "neighbours_with_given": findings.neighbours_with(findings.labels),
+        "neighbours_with_alternative": findings.neighbours_with(findings.alternatives),
         "neighbour_labels": _neighbour_labels(findings),
     }
     return columns | ({} if graph.titles is None else {"name": cells.text(graph.titles.take(nodes))})
 
 
 def predictions(findings: Findings) -> Columns:
-    """Without a signal there is no ground to overrule a label, so a labelled node keeps its own."""
-    graph, beliefs = findings.graph, findings.judgement.beliefs
-    predicted = beliefs.argmax(1)
+    """Every node's likeliest class. If the audit found no signal, a labelled node keeps its label."""
+    graph, probabilities = findings.graph, findings.estimates.probabilities
+    predicted = probabilities.argmax(1)
     if not findings.signal.found:
         predicted[findings.nodes] = findings.labels
-    confidence = beliefs[np.arange(len(beliefs)), predicted].astype(np.float64)
+    confidence = probabilities[np.arange(len(probabilities)), predicted].astype(np.float64)
     return {"node": graph.ids, "predicted_label": graph.labels.classes[predicted], "confidence": confidence}
 
 
@@ -58,7 +58,7 @@ def summary(findings: Findings) -> dict[str, Any]:
         "features": graph.features.shape[1],
         "flagged": int(findings.flagged.sum()),
         "estimated_noise_rate": findings.noise_rate,
-        "transition_matrix": findings.judgement.transition.tolist() if signal.found else None,
+        "transition_matrix": findings.estimates.transition.tolist() if signal.found else None,
         "homophily": findings.homophily,
         "better_than_chance": signal.found,
         "held_out": {
@@ -74,11 +74,11 @@ def summary(findings: Findings) -> dict[str, Any]:
 
 
 def _neighbour_labels(findings: Findings) -> pa.Array:
-    """Such as "news: 5; sport: 2"."""
-    votes, names = findings.votes, pa.array(class_names(findings))
+    """The commonest labels among each node's neighbours, as text such as "news: 5; sport: 2"."""
+    carried, names = findings.neighbour_labels, pa.array(class_names(findings))
     parts = []
-    for rank, classes in enumerate(np.argsort(-votes, axis=1, kind="stable")[:, :_VOICES].T):
-        counts = findings.votes_for(classes)
+    for rank, classes in enumerate(np.argsort(-carried, axis=1, kind="stable")[:, :_LABELS_LISTED].T):
+        counts = findings.neighbours_with(classes)
         part = pc.binary_join_element_wise("; " if rank else "", names.take(classes), ": ", _digits(counts), "")
         parts.append(pc.if_else(counts > 0, part, ""))
     return pc.binary_join_element_wise(*parts, "")

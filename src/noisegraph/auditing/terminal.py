@@ -18,11 +18,11 @@ def overview(result: Audit) -> Group:
         title = "" if graph.titles is None else cells.text(graph.titles[node : node + 1])[0].as_py()
         labels = graph.labels.given[node], graph.labels.classes[findings.alternatives[row]]
         values = (f"{cells.to_str(graph.ids[node])} {title}", *map(cells.to_str, labels))
-        table.add_row(f"{findings.scores[row]:.3f}", *map(_inert, values))
+        table.add_row(f"{findings.scores[row]:.3f}", *map(_printable, values))
     lines = Text("\n".join(graph.account()) + "\n"), Text(repr(result), "bold")
     return Group(*lines, table) if table.rows else Group(*lines)
 
 
-def _inert(value: str) -> Text:
+def _printable(value: str) -> Text:
     """A user's text on one line, with nothing in it that a terminal would act on."""
     return Text("".join(c if c.isprintable() else " " for c in value[:60]))

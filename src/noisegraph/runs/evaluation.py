@@ -20,7 +20,7 @@ from noisegraph.metrics.classification import (
 )
 from noisegraph.runs.problem import Problem
 from noisegraph.training.loop import Epoch
-from noisegraph.training.method import Method, doubt
+from noisegraph.training.method import Method, default_suspicion
 
 _NOISY_SPLITS = ("train", "val")
 # The epoch log spells the first noise subset differently from the result, as GLNBench's does.
@@ -28,7 +28,11 @@ _CURVE_SUFFIXES = ("_clean_only", "_only_mislabelled_factual", "_only_mislabelle
 
 
 class History:
-    """Watches training. Each epoch costs one count; all the scores follow from the counts at the end."""
+    """Records each epoch of training against the clean labels, for the log's curves.
+
+    To keep an epoch cheap, it only counts the right and wrong predictions of each class. The scores of all epochs are
+    computed from those counts at the end.
+    """
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.num_classes = problem, problem.task.num_classes
@@ -39,7 +43,7 @@ class History:
                 labels.append(subset.labels)
             offset += len(part.ids)
         self._rows, self._labels = np.concatenate(rows), np.concatenate(labels)
-        # An epoch counts into a bin for each subset and predicted class, which it splits into wrong and right.
+        # There is a bin for each noise subset and predicted class. Each bin has two counts: wrong, then right.
         self._first_bin = np.arange(len(rows)).repeat([len(r) for r in rows]) * self.num_classes
         self._bins = len(rows) * self.num_classes
         self._counts: list[np.ndarray] = []
@@ -63,10 +67,10 @@ class History:
     @property
     def val_accuracy(self) -> float:
         """The latest epoch's accuracy on the noisy validation labels."""
-        return float(macro_scores(self._tallies(self._counts[-1:]))["accuracy"][0, 1, -1])
+        return float(macro_scores(self._class_counts(self._counts[-1:]))["accuracy"][0, 1, -1])
 
     def epoch_log(self) -> list[dict[str, Any]]:
-        scores = macro_scores(self._tallies(self._counts))
+        scores = macro_scores(self._class_counts(self._counts))
         names = [
             f"{split}_{short}{suffix}"
             for short in ("acc", "f1")
@@ -84,8 +88,11 @@ class History:
             for split in _NOISY_SPLITS
         }
 
-    def _tallies(self, counts: Sequence[np.ndarray]) -> np.ndarray:
-        """epochs × splits × (three noise subsets, then the whole split) × 3 × C."""
+    def _class_counts(self, counts: Sequence[np.ndarray]) -> np.ndarray:
+        """Each class's right predictions, labels and predictions, in the form that `macro_scores` takes.
+
+        The shape is epochs × splits × (three noise subsets, then the whole split) × 3 × C.
+        """
         by_outcome = np.reshape(counts, (len(counts), -1, 2))
         actual = np.bincount(self._first_bin + self._labels, minlength=self._bins)
         parts = np.broadcast_arrays(by_outcome[..., 1], actual, by_outcome.sum(-1))
@@ -135,9 +142,9 @@ def detection(method: Method, prediction: Prediction, problem: Problem) -> Score
     wrong = train.clean != train.observed
     if not wrong.any():
         return dict.fromkeys(DETECTION)
-    if type(method).suspicion is Method.suspicion:  # The final outputs save it a pass.
+    if type(method).suspicion is Method.suspicion:  # The default needs only the outputs that are at hand.
         # A method may have corrected the labels that it was handed, so they are taken afresh.
-        suspicion = doubt(prediction.outputs["train"].logits, train.batch().labels)
+        suspicion = default_suspicion(prediction.outputs["train"].logits, train.batch().labels)
     else:
         suspicion = method.suspicion()
     scores = suspicion.numpy(force=True)

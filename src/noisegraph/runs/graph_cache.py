@@ -1,4 +1,4 @@
-"""The graph that a process keeps from run to run, what is cut from it, and a guard against changes to it."""
+"""The graph and subgraphs that a process keeps from run to run, and a guard against changes to them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ from noisegraph.graph import Graph
 from noisegraph.graph.sparse import Matrix, Sparse, values_of
 from noisegraph.metrics.oversmoothing import Smoothness
 
-_SPLITS_KEPT = 3  # One run's, which the next has too if the split is fixed.
+_SPLITS_KEPT = 3  # The three splits of one run. If the split is fixed, the next run reuses them.
 
 _graphs: dict[tuple[str, torch.device], Graph] = {}
 
@@ -28,12 +28,12 @@ def graph_of(dataset: Dataset, device: torch.device) -> Graph:
 
 
 def subgraph_of(graph: Graph, ids: np.ndarray) -> Graph:
-    """The own graph of the split with these (int64) node ids, in inductive mode."""
+    """The subgraph of the split with these (int64) node ids, for inductive mode."""
     return _subgraph(graph, ids.tobytes())
 
 
 def smoothness_of(graph: Graph, ids: np.ndarray) -> Smoothness:
-    """What measures the embeddings of the split with these (int64) node ids."""
+    """The measure of oversmoothing for the split with these (int64) node ids."""
     return _smoothness(graph, ids.tobytes())
 
 
@@ -42,7 +42,7 @@ def guarding(graph: Graph) -> Iterator[None]:
     """Undo and refuse a change that the block makes to a graph in place, since later runs share the graph."""
     features = graph.features
     values = values_of(features)
-    memory, before = values.detach(), values.clone()  # That memory may be the dataset's own.
+    memory, before = values.detach(), values.clone()  # `memory` may be shared with the dataset's array.
     try:
         yield
     finally:
@@ -59,7 +59,7 @@ def guarding(graph: Graph) -> Iterator[None]:
 
 
 def _tensors_agree(graph: Graph, features: Matrix) -> bool:
-    """Whether `x` and `edge_index`, if they were ever asked for, still say what they were made from."""
+    """Whether `x` and `edge_index`, which are made on demand, still equal the arrays they were made from."""
     if isinstance(features, Sparse) and graph.x_was_read and not graph.x.equal(features.to_dense()):
         return False
     return graph.own_edges.lists_same_as_index()
@@ -74,7 +74,8 @@ def _forget_graphs() -> None:
 @lru_cache(maxsize=_SPLITS_KEPT)
 def _subgraph(graph: Graph, ids: bytes) -> Graph:
     cut = graph.induced(np.frombuffer(ids, dtype=np.int64).copy())
-    return Graph(cut.features, cut.edges, persistent=True)  # It must not lead back to the other splits.
+    # A new Graph has no reference to the whole one, through which a method could reach the other splits.
+    return Graph(cut.features, cut.edges, persistent=True)
 
 
 @lru_cache(maxsize=_SPLITS_KEPT)

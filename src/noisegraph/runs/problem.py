@@ -18,12 +18,12 @@ SPLITS = ("train", "val", "test")
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """One split.
+    """One split of a run's data.
 
     Attributes:
         ids: Its nodes in the dataset.
         graph, nodes: The graph on which it is predicted, and its nodes there.
-        observed: Its labels after noise.
+        clean, observed: Its labels before and after the noise.
     """
 
     ids: np.ndarray
@@ -33,14 +33,14 @@ class Part:
     observed: np.ndarray
 
     def batch(self) -> Batch:
-        """What a method may see of it."""
+        """What a method may see of the split: copies of its nodes and of its noisy labels."""
         labels = torch.tensor(self.observed, device=self.graph.device)
         return Batch(self.graph, self.nodes.clone(), labels, torch.arange(len(labels), device=self.graph.device))
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """The whole graph, its splits by name, and the part of both that a method is told."""
+    """The whole graph, its splits by name, and the task, which is all that a method gets of them."""
 
     graph: Graph
     parts: dict[str, Part]
@@ -82,8 +82,8 @@ def make_problem(spec: Spec, run_id: int, dataset: Dataset, device: torch.device
     parts, inductive = {}, spec.training.mode == "inductive"
     for name, ids in zip(SPLITS, split, strict=True):
         ids = np.array(ids, dtype=np.int64)
-        home, nodes = (subgraph_of(graph, ids), np.arange(len(ids))) if inductive else (graph, ids)
-        parts[name] = Part(ids, home, torch.from_numpy(nodes).to(device), clean[ids], observed[ids])
+        own_graph, nodes = (subgraph_of(graph, ids), np.arange(len(ids))) if inductive else (graph, ids)
+        parts[name] = Part(ids, own_graph, torch.from_numpy(nodes).to(device), clean[ids], observed[ids])
 
     train, val = parts["train"].batch(), parts["val"].batch()
     task = Task(train, val, dataset.num_classes, spec.model, spec.training, seed, spec.params_of("backbone"))

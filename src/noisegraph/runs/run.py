@@ -26,8 +26,8 @@ from noisegraph.runs.evaluation import History, detection, predict, score
 from noisegraph.runs.graph_cache import graph_of, guarding
 from noisegraph.runs.identity import also_using
 from noisegraph.runs.problem import Problem, make_problem, noise_seed, run_seed
-from noisegraph.training import checkpoints
-from noisegraph.training.loop import Epoch, fit, selection_metric, snapshot, train_epoch
+from noisegraph.training import checkpoints, cost
+from noisegraph.training.loop import Epoch, epoch_without_validation, fit, selection_metric, snapshot
 from noisegraph.training.method import Method
 
 _TRAINING_PARAMS = ("method", "lr", "weight_decay", "epochs", "patience", "oversmoothing_every")
@@ -38,7 +38,7 @@ class Job:
     """Run `run_id` of a cell.
 
     Attributes:
-        generator: The log's account of what computed it.
+        generator: What the result depends on beside the config: the data's digest, revisions and plug-ins.
         checkpoint: A saved state to score instead of training.
         shares_state: Its checkpoint will lie beside those of the cell's other runs, and may leave out what they share.
     """
@@ -51,7 +51,7 @@ class Job:
 
     @property
     def header(self) -> dict[str, Any]:
-        """How every record of the job begins, be it a log or a failure."""
+        """The fields that identify the job, in its log or in the record of its failure."""
         return {"run_id": self.run_id, "config": self.spec.config, "generator": self.generator}
 
 
@@ -89,8 +89,9 @@ def checkpoint_bytes(spec: Spec, dataset: Dataset) -> int:
     with computing(1), seeded(0, device):
         task = make_problem(spec, 1, dataset, device).task
         method: Method = spec.component("method").target(spec.params_of("method"), task)
-        if method.traits["single_epoch"]:  # It has no state before it is fitted.
-            method.prepare()
+        # A method without epochs may have no state before it is fitted. A plug-in's `fit` could take hours, though.
+        if method.traits["single_epoch"] and spec.component("method").built_in:
+            fit(method)
         return len(checkpoints.save_apart(method.state_dict(), {}, {}, method.shared_state())[0])
 
 
@@ -111,7 +112,9 @@ def _run(job: Job, problem: Problem) -> Record:
         trained = checkpoints.restore(method, identity, spec.changes, job.checkpoint)
         return _record(job, trained, [], *_evaluate(method, problem))
 
-    outcome = fit(method, observe)
+    with cost.measuring() as training_cost:
+        outcome = fit(method, observe)
+        cost.add_repeated(lambda: epoch_without_validation(method, outcome.last_epoch), outcome.loop_epochs)
     epoch_log = history.epoch_log()
     seconds = round(clock(task.device) - started, 4)
     result, classes, positive = _evaluate(method, problem)
@@ -127,9 +130,8 @@ def _run(job: Job, problem: Problem) -> Record:
         "notes": dict(method.notes),
         "means": history.mean_oversmoothing(),
     }
-    # The count takes real steps, so it comes last, when nothing needs the model any more.
     state = snapshot(method) if spec.options.save_checkpoint else None
-    trained["flops"] = flops.count(lambda: train_epoch(method, outcome.last_epoch)) * len(epoch_log)
+    trained["flops"] = training_cost.total()  # This takes real steps, so it must follow the scoring and the snapshot.
     shared = method.shared_state() if job.shares_state else []
     checkpoint, shared_state = (None, {}) if state is None else checkpoints.save_apart(state, identity, trained, shared)
     return replace(
@@ -188,7 +190,7 @@ def _record(
 
 
 def _identity(job: Job) -> dict[str, Any]:
-    """What must agree for a checkpoint to be scored: all but the schedule that trained it."""
+    """The settings that must be the same when a checkpoint is scored. The training schedule is not among them."""
     settings = result_settings(job.spec.config)
     kept = {key: value for key, value in settings.items() if not key.startswith(("training.", "dataset.normalize"))}
     training = {key: settings[key] for key in ("training.method", "training.mode")}
@@ -197,7 +199,10 @@ def _identity(job: Job) -> dict[str, Any]:
 
 @contextmanager
 def _guarded(spec: Spec, graphs: Iterable[Graph]) -> Iterator[None]:
-    """It costs a copy of the features, which the built-in components are spared: their tests check the same."""
+    """Refuse a plug-in's change to the graphs during the block.
+
+    The guard copies the features, so it is left out if all components are built in. Their tests check the same thing.
+    """
     with ExitStack() as guards:
         for graph in () if all(component.built_in for component in spec.components()) else graphs:
             guards.enter_context(guarding(graph))

@@ -1,4 +1,4 @@
-"""A method's state as bytes. Loading runs no code from the file."""
+"""Saving and restoring a method's state. Loading a checkpoint runs no code from the file."""
 
 import hashlib
 import io
@@ -14,16 +14,16 @@ from noisegraph.core.errors import InputError
 from noisegraph.training.method import Method
 
 FORMAT = 2
-"""Format 2 may leave the tensors that runs share in a file beside it. A checkpoint that does not is in format 1."""
+"""In format 2, the tensors that several runs share are in a second file. A checkpoint in one file has format 1."""
 
-_PLACE = "shared tensor"
+_PLACEHOLDER = "shared tensor"  # In a saved state, {_PLACEHOLDER: i} stands for tensor i of the second file.
 
 
 def save(state: Mapping[str, Any], identity: Mapping[str, Any], history: Mapping[str, Any]) -> bytes:
     """Serialise a `state_dict`.
 
     Args:
-        identity: The settings under which the state makes sense.
+        identity: The settings that must be the same when the state is restored.
         history: What only training could measure, to be reported again when the checkpoint is scored.
     """
     return _serialised({"format": 1, "identity": identity, "history": history, "state": state})
@@ -32,13 +32,17 @@ def save(state: Mapping[str, Any], identity: Mapping[str, Any], history: Mapping
 def save_apart(
     state: Mapping[str, Any], identity: Mapping[str, Any], history: Mapping[str, Any], shared: Sequence[Tensor]
 ) -> tuple[bytes, dict[str, bytes]]:
-    """`save` without the tensors that other runs have too, and the file of those by its name, to put beside it."""
+    """Like `save`, but with the `shared` tensors, which other runs have too, in a second file.
+
+    Returns:
+        The checkpoint, and the second file's content under its name. That file belongs in the checkpoint's folder.
+    """
     if not shared:
         return save(state, identity, history), {}
 
     def placeholder(value: Any) -> Any:
         same = (i for i, tensor in enumerate(shared) if isinstance(value, Tensor) and _identical(value, tensor))
-        return next(({_PLACE: index} for index in same), value)
+        return next(({_PLACEHOLDER: index} for index in same), value)
 
     content = _serialised([tensor.detach().cpu().clone() for tensor in shared])
     name = _name(content)
@@ -47,7 +51,7 @@ def save_apart(
 
 
 def read(path: Path) -> bytes:
-    """A checkpoint's file, made whole with the tensors that it shares. `restore` reports one that is damaged."""
+    """Read a checkpoint, and put its shared tensors back in. A damaged one is left for `restore` to report."""
     content = path.read_bytes()
     try:
         saved = _loaded(content, "cpu")
@@ -60,7 +64,7 @@ def read(path: Path) -> bytes:
     if _name(content := beside.read_bytes()) != beside.name:
         raise InputError(f"{beside}, a part of {path.name}, is damaged. Train a run of its cell again, with --force.")
     shared = _loaded(content, "cpu")
-    state = _replacing(saved["state"], lambda value: shared[value[_PLACE]] if _is_placeholder(value) else value)
+    state = _replacing(saved["state"], lambda value: shared[value[_PLACEHOLDER]] if _is_placeholder(value) else value)
     return save(state, saved["identity"], saved["history"])
 
 
@@ -68,7 +72,8 @@ def restore(method: Method, identity: Mapping[str, Any], changed: Collection[str
     """Load a state into a freshly built method, and return the history saved with it.
 
     Args:
-        changed: The settings that are not at their defaults. One that the checkpoint lacks was at its default then.
+        changed: The settings that are not at their defaults now. A setting that is newer than the checkpoint is taken
+            to have had its default when the checkpoint was saved.
     """
     saved = _loaded(checkpoint, method.task.device)
     if not (isinstance(saved, dict) and isinstance(saved.get("format"), int) and "identity" in saved):
@@ -95,7 +100,7 @@ def _serialised(value: Any) -> bytes:
 
 def _loaded(content: bytes, device: torch.device | str) -> Any:
     try:
-        # PyTorch does not check the archive's checksums, and would load damaged weights without a word.
+        # PyTorch does not check the archive's checksums, and would load damaged weights with no error.
         if damaged := zipfile.ZipFile(io.BytesIO(content)).testzip():
             raise zipfile.BadZipFile(damaged)
         return torch.load(io.BytesIO(content), map_location=device, weights_only=True)
@@ -110,7 +115,7 @@ def _replacing(state: Any, replace: Callable[[Any], Any]) -> Any:
 
 
 def _is_placeholder(value: Any) -> bool:
-    return isinstance(value, dict) and _PLACE in value
+    return isinstance(value, dict) and _PLACEHOLDER in value
 
 
 def _identical(a: Tensor, b: Tensor) -> bool:

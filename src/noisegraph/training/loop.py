@@ -1,9 +1,13 @@
-"""The one training loop."""
+"""Fitting a method: the epoch loop that most methods share, and the choice of the best epoch."""
+
+from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
@@ -12,12 +16,18 @@ from noisegraph.backbones.network import Output
 from noisegraph.core.errors import DivergedError
 from noisegraph.core.notices import add_notice
 from noisegraph.core.scores import headline_metric
-from noisegraph.graph.dense import softmax
+from noisegraph.graph.dense import cross_entropy, softmax
 from noisegraph.metrics.classification import class_counts, macro_scores, roc_auc
+from noisegraph.training import cost
 from noisegraph.training.config import Selection
-from noisegraph.training.method import Method
 from noisegraph.training.stopping import StoppingRule, has_begun_to_learn, stopping_rule
 from noisegraph.training.task import Task
+
+if TYPE_CHECKING:  # `Method.fit` calls this module.
+    from noisegraph.training.method import Method
+
+_Validation = tuple[Output, Output, Tensor]
+"""The outputs of the training and validation nodes, and the validation loss."""
 
 
 @dataclass(frozen=True)
@@ -32,18 +42,39 @@ class Epoch:
     stats: dict[str, float]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Fit:
-    """How training went. Epochs count from 0, and `best_epoch` is None if no validation score was defined."""
+    """How fitting went. Epochs count from 0.
 
-    best_epoch: int | None
-    last_epoch: int
+    Attributes:
+        best_epoch: The epoch with the best validation score, or None if no score was defined.
+        last_epoch: The last epoch that was validated, or −1 if there was none.
+        loop_epochs: The number of epochs that ran in the shared loop. It is 0 for a method that fits itself.
+    """
+
+    best_epoch: int | None = None
+    last_epoch: int = -1
+    loop_epochs: int = 0
+
+
+@dataclass(frozen=True)
+class _Call:
+    """The arguments and the result so far of a call of `fit`."""
+
+    method: Method
+    result: Fit
+    on_epoch: Callable[[Epoch], None] | None = None
+    stop: StoppingRule | None = None
+
+
+# The observer knows the clean labels, so it reaches the loop through this variable and not through `Method.fit`.
+_current_call: ContextVar[_Call | None] = ContextVar("current_call", default=None)
 
 
 def fit(method: Method, on_epoch: Callable[[Epoch], None] | None = None, stop: StoppingRule | None = None) -> Fit:
-    """Train a method on its task, and leave it in eval mode and in its best state.
+    """Prepare and fit a method, and leave it in eval mode.
 
-    If patience runs out on a model that had not begun to learn, the default warm-up grows to twice the epochs so far.
+    If the method's own `fit` does not use the shared loop, the fitted model is validated once and reported as epoch 0.
 
     Args:
         on_epoch: Watches each epoch. It returns nothing, so it may know labels that training must not.
@@ -52,33 +83,51 @@ def fit(method: Method, on_epoch: Callable[[Epoch], None] | None = None, stop: S
     Raises:
         DivergedError: A loss is not finite.
     """
+    call = _Call(method, Fit(), on_epoch, stop)
+    token = _current_call.set(call)
+    try:
+        method.prepare()
+        with torch.enable_grad():
+            loss = method.train().fit()
+    finally:
+        _current_call.reset(token)
+    method.eval()
+    if not call.result.loop_epochs and len(method.task.val):
+        _report_as_one_epoch(call, loss)
+    if call.result.best_epoch is None and len(method.task.val):
+        metric = selection_metric(method.task)
+        add_notice("%s was undefined in every epoch, so the last epoch's model is scored.", metric)
+    return call.result
+
+
+@cost.paused()
+def train_epochs(method: Method) -> None:
+    """The shared loop: step and validate until the stopping rule ends it, then restore the best epoch's state.
+
+    If patience runs out on a model that had not begun to learn, the default warm-up grows to twice the epochs so far.
+    """
+    call = _current_call.get()
+    if call is None or call.method is not method:  # `Method.fit` was called directly, so there is no observer.
+        call = _Call(method, Fit())
     task, training = method.task, method.task.training
-    may_extend = stop is None and training.stopping == "patience" and training.warmup_epochs is None
-    stop, metric = stop or stopping_rule(training), selection_metric(task)
-    labelled = torch.cat([task.train.nodes, task.val.nodes])
-    best_score, best_epoch, best_state = -math.inf, None, None
+    may_extend = call.stop is None and training.stopping == "patience" and training.warmup_epochs is None
+    stop = call.stop or stopping_rule(training)
+    take_steps, validate = _passes(method)
+    best_score, best_state = -math.inf, None
     epochs, warmup = (1, 0) if method.traits["single_epoch"] else (training.epochs, training.warmup)
     extended_warmup, given_labels = 0, task.train.labels.clone()  # A method may correct its labels in place.
 
-    method.prepare()
     for index in range(epochs):
-        train_loss = _finite(train_epoch(method, index), "training", index)
+        train_loss = _finite(_mean(take_steps(index)), "training", index)
         with torch.no_grad():
-            method.eval()
-            method.end_epoch(index)
-            train, val = _predict_labelled(method, labelled)
-            val_loss = _finite(float(method.validation_loss(val, task.val)), "validation", index)
-            score = -val_loss if metric == "val_loss" else _score(metric, val, task)
-            method.validated(train, val)
-            stats = {name: float(value) for name, value in method.stats.items()}
-            method.stats.clear()
-            if on_epoch:
-                on_epoch(Epoch(index, train_loss, val_loss, train, val, stats))
+            train, _, _ = validation = validate(index)
+            score = _report_epoch(call, train_loss, validation)
+        call.result.loop_epochs += 1
 
         in_warmup = index < warmup
         improved = score > best_score and (training.select_in_warmup or not in_warmup)
         if improved:
-            best_score, best_epoch = score, index
+            best_score, call.result.best_epoch = score, call.result.last_epoch
             best_state = snapshot(method) if training.restore_best else None
         warming_up = in_warmup or index < extended_warmup or method.warming_up(index)
         if improved or warming_up or index == 0:
@@ -88,22 +137,24 @@ def fit(method: Method, on_epoch: Callable[[Epoch], None] | None = None, stop: S
                 break
             extended_warmup = 2 * (index + 1)
 
-    if best_epoch is None:
-        add_notice("%s was undefined in every epoch, so the last epoch's model is scored.", metric)
     if best_state is not None:
         method.load_state_dict(best_state)
-    return Fit(best_epoch, index)
 
 
 def train_epoch(method: Method, epoch: int) -> float:
     """Take one epoch's steps, and return their mean loss (0 if a sampler found no labelled node)."""
-    method.train()
-    with torch.enable_grad():
-        losses = [torch.as_tensor(method.step(batch, epoch)).item() for batch in method.batches(epoch)]
-    return sum(losses) / max(1, len(losses))
+    return _mean(_take_steps(method, epoch))
+
+
+def epoch_without_validation(method: Method, epoch: int) -> None:
+    """The part of an epoch that counts as training in the FLOPs: its steps, and `end_epoch`."""
+    _take_steps(method, epoch)
+    with torch.no_grad():
+        method.eval().end_epoch(epoch)
 
 
 def selection_metric(task: Task) -> Selection:
+    """The validation score that chooses the epoch."""
     default: Selection = "val_roc_auc" if headline_metric(task.num_classes) == "roc_auc" else "val_acc"
     return task.training.early_stopping_metric or default
 
@@ -121,12 +172,58 @@ def _copied(state: Any) -> Any:
     return state.detach().clone() if isinstance(state, Tensor) else state
 
 
-def _predict_labelled(method: Method, labelled: Tensor) -> tuple[Output, Output]:
+def _passes(method: Method) -> tuple[Callable[[int], list[Tensor]], Callable[[int], _Validation]]:
+    """The function that trains in a given epoch, and the one that validates."""
+    labelled = torch.cat([method.task.train.nodes, method.task.val.nodes])
+    return partial(_take_steps, method), partial(_validate, method, labelled)
+
+
+def _take_steps(method: Method, epoch: int) -> list[Tensor]:
+    method.train()
+    with torch.enable_grad():
+        return [torch.as_tensor(method.step(batch, epoch)).detach() for batch in method.batches(epoch)]
+
+
+def _validate(method: Method, labelled: Tensor, epoch: int) -> _Validation:
+    method.eval()
+    method.end_epoch(epoch)
     train, val = method.task.train, method.task.val
-    if train.graph is not val.graph:
-        return method.infer(train.graph, train.nodes), method.infer(val.graph, val.nodes)
-    both = method.infer(train.graph, labelled)
-    return both[: len(train)], both[len(train) :]
+    if train.graph is val.graph:
+        both = method.infer(train.graph, labelled)
+        outputs = both[: len(train)], both[len(train) :]
+    else:
+        outputs = method.infer(train.graph, train.nodes), method.infer(val.graph, val.nodes)
+    return *outputs, method.validation_loss(outputs[1], val)
+
+
+@torch.no_grad()
+@cost.paused()
+def _report_as_one_epoch(call: _Call, loss: Tensor | float | None) -> None:
+    """Give a method that has fitted itself the log of a single epoch, so that curves and reports need no other case."""
+    _, validate = _passes(call.method)
+    train, _, _ = validation = validate(0)
+    loss = cross_entropy(train.logits, call.method.task.train.labels) if loss is None else loss
+    score = _report_epoch(call, _finite(float(loss), "training", 0), validation)
+    call.result.best_epoch = None if math.isnan(score) else 0
+
+
+def _report_epoch(call: _Call, train_loss: float, validation: _Validation) -> float:
+    """Show an epoch to the method and to the observer, and return its validation score, where higher is better."""
+    method, (train, val, loss) = call.method, validation
+    call.result.last_epoch += 1
+    val_loss = _finite(float(loss), "validation", call.result.last_epoch)
+    metric = selection_metric(method.task)
+    score = -val_loss if metric == "val_loss" else _score(metric, val, method.task)
+    method.validated(train, val)
+    stats = {name: float(value) for name, value in method.stats.items()}
+    method.stats.clear()
+    if call.on_epoch:
+        call.on_epoch(Epoch(call.result.last_epoch, train_loss, val_loss, train, val, stats))
+    return score
+
+
+def _mean(losses: list[Tensor]) -> float:
+    return sum(loss.item() for loss in losses) / max(1, len(losses))
 
 
 def _score(metric: Selection, val: Output, task: Task) -> float:

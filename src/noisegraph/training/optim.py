@@ -1,4 +1,4 @@
-"""Adam, and one step of descent."""
+"""The Adam optimiser, and one step of gradient descent."""
 
 from collections.abc import Callable, Iterable
 from inspect import unwrap
@@ -6,13 +6,10 @@ from typing import Any, Protocol
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
-from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
 
-_STEP_SETTINGS = (
-    *("lr", "weight_decay", "eps", "amsgrad", "maximize", "decoupled_weight_decay"),
-    *("foreach", "fused", "capturable", "differentiable"),
-)
+from noisegraph.core.torch_internals import step_is_observed
+
+_plain_step = unwrap(torch.optim.Adam.step)
 
 
 class Optimizer(Protocol):
@@ -62,32 +59,33 @@ class Adam(torch.optim.Adam):
 
     def step(self, *args: Any, **kwargs: Any) -> Any:
         """PyTorch wraps each step for hooks and the profiler. On a small graph that is worth skipping without them."""
-        hooks = self._optimizer_step_pre_hooks or self._optimizer_step_post_hooks
-        watched = hooks or _global_optimizer_pre_hooks or _global_optimizer_post_hooks
-        step = self.profile_hook_step(Adam._step) if watched or torch._C._autograd._profiler_enabled() else Adam._step
+        step = self.profile_hook_step(Adam._step) if step_is_observed(self) else Adam._step
         return step(self, *args, **kwargs)
 
-    step.hooked = True  # type: ignore[attr-defined]
+    step.hooked = True  # type: ignore[attr-defined]  # Tells PyTorch not to wrap it again.
 
     def _step(self, closure: Callable[[], Any] | None = None) -> Any:
-        loss = None if closure is None else torch.enable_grad()(closure)()
         with torch.set_grad_enabled(self.defaults["differentiable"]):
-            for group in self.param_groups:
-                # The parameters that have a gradient, those gradients, three moments and the numbers of steps.
-                tensors: tuple[Any, Any, Any, Any, Any, Any] = ([], [], [], [], [], [])
-                has_complex = self._init_group(group, *tensors)
-                settings = {name: group[name] for name in _STEP_SETTINGS}
-                settings |= {name: getattr(self, name, None) for name in ("grad_scale", "found_inf")}  # `GradScaler`
-                beta1, beta2 = group["betas"]
-                adam(*tensors, has_complex=has_complex, beta1=beta1, beta2=beta2, **settings)
-        return loss
+            return _plain_step(self, closure)
 
 
 def descend(loss: Tensor, *optimizers: Optimizer, clip: Iterable[Tensor] = ()) -> Tensor:
-    """Clear the gradients, backpropagate and update. Returns the loss, detached.
+    """Take one step of gradient descent: clear the gradients, backpropagate and update.
 
     Args:
+        loss: The scalar to minimise.
+        optimizers: The optimisers to step, in this order.
         clip: Parameters whose joint gradient norm is clipped to 1 before the update.
+
+    Returns:
+        The loss, detached.
+
+    Example:
+        >>> import torch
+        >>> from noisegraph import descend
+        >>> weight = torch.tensor(3.0, requires_grad=True)
+        >>> descend(weight**2, torch.optim.SGD([weight], lr=0.25)), weight.item()
+        (tensor(9.), 1.5)
     """
     for optimizer in optimizers:
         optimizer.zero_grad()

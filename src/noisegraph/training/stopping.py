@@ -1,6 +1,5 @@
 """When to stop training. A rule sees one validation score an epoch, where higher is better."""
 
-from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -12,6 +11,8 @@ from noisegraph.training.config import TrainingConfig
 
 
 class StoppingRule(Protocol):
+    """It is called once after each epoch, and may keep state between the calls."""
+
     def __call__(self, score: float, improved: bool, warming_up: bool) -> bool:
         """Whether to stop after this epoch. `improved` says that it is the best so far."""
 
@@ -40,19 +41,11 @@ class Window:
         return worse and not warming_up
 
 
-def _never(score: float, improved: bool, warming_up: bool) -> bool:
-    return False
-
-
-_RULES: dict[str, Callable[[int], StoppingRule]] = {
-    "patience": Patience,
-    "window": Window,
-    "never": lambda _: _never,
-}
-
-
 def stopping_rule(training: TrainingConfig) -> StoppingRule:
-    return _RULES[training.stopping](training.patience)
+    """A new rule of the kind that `training.stopping` names."""
+    if training.stopping == "never":
+        return lambda score, improved, warming_up: False
+    return Patience(training.patience) if training.stopping == "patience" else Window(training.patience)
 
 
 def has_begun_to_learn(logits: Tensor, labels: Tensor) -> bool:

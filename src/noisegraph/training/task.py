@@ -1,4 +1,4 @@
-"""All that a method is told. It holds noisy training and validation labels, and no others."""
+"""Everything that a method is given. It holds the noisy training and validation labels, and no other labels."""
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -22,8 +22,8 @@ from noisegraph.params import BaseParams
 from noisegraph.training.config import TrainingConfig
 from noisegraph.training.optim import Adam
 
-_KEPT_NUMBERS = 1 << 25  # About 130 MB of evaluation batches for one set of nodes.
-_KEPT_SETS = 2  # Training and validation nodes.
+# Evaluation batches are cached for two sets of nodes (training and validation), up to about 130 MB for each.
+_CACHED_SETS, _CACHED_NUMBERS = 2, 1 << 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +31,18 @@ class Batch:
     """Labelled nodes in a graph. Full-graph training is one batch.
 
     Attributes:
+        graph: The whole graph, a split's subgraph in inductive mode, or a sampled subgraph in a mini-batch.
         nodes: Their ids in `graph`.
         labels: Their observed labels, some of which are wrong.
         ids: Their rows in the training (or validation) set, to index any state kept for each label.
+
+    Example:
+        >>> import torch
+        >>> from noisegraph import Batch, Graph
+        >>> graph = Graph.build(torch.eye(4).numpy(), [[0, 1], [1, 0]])
+        >>> batch = Batch(graph, nodes=torch.tensor([0, 3]), labels=torch.tensor([1, 0]), ids=torch.arange(2))
+        >>> batch[batch.labels == 0].nodes, batch.others
+        (tensor([3]), tensor([1, 2]))
     """
 
     graph: Graph
@@ -64,8 +73,22 @@ class Task:
     """One learning problem, and factories for the parts that the config chose.
 
     Attributes:
-        train, val: They share one graph, unless the mode is inductive.
+        train, val: The training and validation nodes with their noisy labels. They share one graph, unless the mode
+            is inductive.
+        num_classes: The number of classes, some of which may have no label here.
+        model, training: Those blocks of the config.
+        seed: The run's seed.
         model_params: The backbone's own settings, if it is a plug-in that has some.
+
+    Example:
+        >>> from noisegraph import Classifier
+        >>> class TwoLayersDeeper(Classifier, name="deeper"):
+        ...     def __init__(self, params, task):
+        ...         super().__init__(params, task)
+        ...         self.net = task.backbone(n_layers=task.model.n_layers + 2)
+        ...         self.optimizer = task.optimizer(self.net.parameters(), weight_decay=0)
+        >>> from noisegraph.contract import check_method
+        >>> check_method("deeper")
     """
 
     train: Batch
@@ -77,11 +100,12 @@ class Task:
     model_params: BaseParams
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """A deep copy of a method, such as a teacher, works on the same task and knows the same graphs."""
+        """A deep copy of a method, such as a teacher, shares the task and its graphs with the original."""
         return self
 
     @property
     def device(self) -> torch.device:
+        """Where the graph and the labels are, and where a method's own tensors belong."""
         return self.train.graph.device
 
     @cached_property
@@ -144,15 +168,16 @@ class Task:
         return Output(torch.cat(logits), torch.cat(hidden))[order]
 
     def _evaluation_samples(self, graph: Graph, seeds: np.ndarray, size: int) -> Iterator[Sample]:
-        """The same batches on every call. Small ones are kept, with all that layers have cached on them."""
+        """The same batches on every call. Small ones are cached, along with what layers derive from them."""
         key = (graph, seeds.tobytes())
         persistent = graph.persistent and graph.is_constant
-        if persistent and key in self._kept_samples:
-            yield from map(_as_drawn, self._kept_samples[key])
+        if persistent and key in self._cached_samples:
+            yield from map(_unedited, self._cached_samples[key])
             return
         fan_out, rng = self.training.sampler_params.num_neighbors, self.stream("evaluation")
-        kept, room = [], _KEPT_NUMBERS if persistent and len(self._kept_samples) < _KEPT_SETS else 0
-        # Nodes are often numbered class by class, and a batch of one class misleads a network that is not local.
+        kept, room = [], _CACHED_NUMBERS if persistent and len(self._cached_samples) < _CACHED_SETS else 0
+        # Nodes are often numbered class by class. A batch of one class would mislead a network that mixes the nodes
+        # of a batch, as batch norm does, so for such a network they are shuffled.
         order = np.arange(len(seeds)) if all(self._locality) else rng.permutation(len(seeds))
         for sample in neighborhoods(graph, seeds, order, size, fan_out, rng):
             room -= int(graph.numbers_per_node * sample.graph.num_nodes) + 16 * len(sample.graph.edges)
@@ -162,7 +187,7 @@ class Task:
                 kept.clear()
             yield sample
         if kept:
-            self._kept_samples[key] = kept
+            self._cached_samples[key] = kept
 
     @cached_property
     def _locality(self) -> set[bool]:
@@ -170,7 +195,7 @@ class Task:
         return set()
 
     @cached_property
-    def _kept_samples(self) -> dict[tuple[Graph, bytes], list[Sample]]:
+    def _cached_samples(self) -> dict[tuple[Graph, bytes], list[Sample]]:
         return {}
 
     @cached_property
@@ -196,8 +221,8 @@ def _changed(model: ModelConfig, changes: dict[str, Any]) -> ModelConfig:
     return config
 
 
-def _as_drawn(sample: Sample) -> Sample:
-    """A kept batch, cut out again if a network has had the chance to edit its tensors."""
+def _unedited(sample: Sample) -> Sample:
+    """A cached batch. If a network has had the chance to edit its tensors, they are made afresh from the graph."""
     graph, edges = sample.graph, sample.graph.own_edges
     if graph.is_constant:
         return sample

@@ -1,10 +1,11 @@
-"""A plainly trained model, which several methods consult or start from."""
+"""A model trained with plain cross-entropy, whose predictions or weights several methods start from."""
 
 from dataclasses import replace
 
 from noisegraph.core.runtime import seeded
+from noisegraph.training import cost
 from noisegraph.training.config import TrainingConfig
-from noisegraph.training.loop import fit
+from noisegraph.training.loop import fit, train_epoch
 from noisegraph.training.method import Classifier
 from noisegraph.training.task import Task
 
@@ -20,9 +21,16 @@ class _WithoutWarmup(TrainingConfig):
 
 
 def train_base_model(task: Task, seed: int) -> tuple[Classifier, int]:
-    """The backbone at its lowest validation loss under cross-entropy, and the epochs that led there."""
+    """Train the backbone with cross-entropy. Returns it at its lowest validation loss, and the epochs up to there."""
     with seeded(seed, task.device):
         base = Classifier(None, replace(task, training=_WithoutWarmup(**dict(task.training) | _SCHEDULE), seed=seed))
-        best = fit(base).best_epoch
-    assert best is not None  # A loss that is not finite has raised.
-    return base, best + 1
+        outcome = fit(base)
+    add_base_model_flops(task, outcome.loop_epochs)
+    assert outcome.best_epoch is not None  # The loss is always defined, since one that is not finite raises.
+    return base, outcome.best_epoch + 1
+
+
+def add_base_model_flops(task: Task, epochs: int) -> None:
+    """Add epochs of plain training to the run's FLOPs. A new model is counted, so the trained one need not be kept."""
+    task = replace(task)  # A copy holds no cached batches.
+    cost.add_repeated(lambda: train_epoch(Classifier(None, task), 0), epochs)

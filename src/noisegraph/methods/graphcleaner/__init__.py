@@ -13,10 +13,11 @@ from noisegraph.core.notices import add_notice
 from noisegraph.core.runtime import seeded
 from noisegraph.graph import Graph
 from noisegraph.graph.dense import softmax
-from noisegraph.methods.common.base_model import train_base_model
+from noisegraph.methods.common.base_model import add_base_model_flops, train_base_model
 from noisegraph.methods.graphcleaner.transition import estimate_transition
 from noisegraph.methods.graphcleaner.walks import from_others, return_weights
 from noisegraph.params import BaseParams, Range
+from noisegraph.training import cost
 from noisegraph.training.loop import train_epoch
 from noisegraph.training.method import Classifier
 from noisegraph.training.optim import Adam, descend
@@ -83,14 +84,14 @@ class GraphCleaner(Classifier, name="graphcleaner", revision=2):
         train, val, rng = self.task.train, self.task.val, self.task.stream("graphcleaner")
         base, epochs = train_base_model(self.task, _seed(rng))
         self.net.load_state_dict(base.net.state_dict())
-        of_train = self.out_of_sample_evidence(epochs, rng)
+        of_train = self.out_of_sample_features(epochs, rng)
         if self.params.held_split == "train":
             detector = self._train_detector(of_train, train.labels, rng)
         else:
-            of_val = self.evidence(val, _probabilities(self, val.graph), self._returns(val))
+            of_val = self.detector_features(val, _probabilities(self, val.graph), self._return_weights(val))
             detector = self._train_detector(of_val, val.labels, rng)
 
-        features = _at(of_train, train.labels)
+        features = _for_labels(of_train, train.labels)
         with torch.no_grad():
             self.scores.copy_(1 - features[:, 0] if detector is None else detector(features)[:, 0])
         if detector is None:
@@ -107,7 +108,7 @@ class GraphCleaner(Classifier, name="graphcleaner", revision=2):
     def suspicion(self) -> Tensor:
         return self.scores.clone()
 
-    def evidence(self, batch: Batch, probabilities: Tensor, returns: Tensor) -> Tensor:
+    def detector_features(self, batch: Batch, probabilities: Tensor, returns: Tensor) -> Tensor:
         """The detector's features of each node for each label that it might carry: n×C×(2k + 1)."""
         votes = torch.zeros_like(probabilities)
         for labelled in (self.task.train, self.task.val):
@@ -116,38 +117,46 @@ class GraphCleaner(Classifier, name="graphcleaner", revision=2):
         received = from_others(batch.graph, batch.nodes, torch.cat([probabilities, votes], dim=1), returns)
         return torch.cat([probabilities[batch.nodes, :, None], *received.chunk(2, dim=1)], dim=2)
 
-    def out_of_sample_evidence(self, epochs: int, rng: np.random.Generator) -> Tensor:
-        """The evidence on each training node, from a model that trained for `epochs` on the other folds."""
+    def out_of_sample_features(self, epochs: int, rng: np.random.Generator) -> Tensor:
+        """The detector's features of each training node, from a model that trained for `epochs` on the other folds."""
         train, folds = self.task.train, min(self.params.folds, len(self.task.train))
         fold_of = torch.from_numpy(rng.permutation(len(train)) % folds).to(self.task.device)
-        returns = self._returns(train)
-        evidence = returns.new_empty(len(train), self.task.num_classes, 2 * self.params.k + 1)
+        returns = self._return_weights(train)
+        features_by_label = returns.new_empty(len(train), self.task.num_classes, 2 * self.params.k + 1)
         for fold in range(folds):
             inside = fold_of == fold
             task = replace(self.task, train=train[~inside], seed=_seed(rng))
-            with seeded(task.seed, task.device):
+            with seeded(task.seed, task.device), cost.paused():
                 model = Classifier(None, task)
                 for epoch in range(epochs if len(task.train) else 0):
                     train_epoch(model, epoch)
-            evidence[inside] = self.evidence(train[inside], _probabilities(model, train.graph), returns[inside])
-        return evidence
+            features_by_label[inside] = self.detector_features(
+                train[inside], _probabilities(model, train.graph), returns[inside]
+            )
+        # The folds differ in size by one label at most, so the last stands for all.
+        add_base_model_flops(task, folds * epochs if len(task.train) else 0)
+        return features_by_label
 
-    def _returns(self, batch: Batch) -> Tensor:
+    def _return_weights(self, batch: Batch) -> Tensor:
         return return_weights(batch.graph, batch.nodes, self.params.k)
 
-    def _train_detector(self, evidence: Tensor, labels: Tensor, rng: np.random.Generator) -> nn.Module | None:
+    def _train_detector(self, features_by_label: Tensor, labels: Tensor, rng: np.random.Generator) -> nn.Module | None:
         """A network that tells flipped labels from observed ones, or None if no label can be flipped."""
         observed = labels.numpy(force=True)
-        transition = estimate_transition(evidence[:, :, 0].numpy(force=True), observed)
+        transition = estimate_transition(features_by_label[:, :, 0].numpy(force=True), observed)
         synthetic = torch.from_numpy(flip_labels(observed, transition, self.params.sample_rate, rng)).to(labels.device)
-        features, flipped = _at(evidence, synthetic), (synthetic != labels).to(evidence)[:, None]
+        features, flipped = (
+            _for_labels(features_by_label, synthetic),
+            (synthetic != labels).to(features_by_label)[:, None],
+        )
         if not flipped.any():
             return None
         with seeded(_seed(rng), self.task.device):
             detector = nn.Sequential(nn.Linear(features.shape[1], 32), nn.ReLU(), nn.Linear(32, 1), nn.Sigmoid())
-        optimizer = Adam(detector.to(evidence).parameters(), lr=0.01)
+        optimizer = Adam(detector.to(features_by_label).parameters(), lr=0.01)
         for _ in range(self.params.max_iter_classifier):
             descend(nn.functional.l1_loss(detector(features), flipped), optimizer)
+        cost.resume()
         return detector
 
 
@@ -158,9 +167,9 @@ def flip_labels(labels: np.ndarray, transition: np.ndarray, rate: float, rng: np
     """
     candidates = np.flatnonzero((np.count_nonzero(transition, axis=1) > 1)[labels])
     drawn = rng.choice(candidates, round(rate * len(candidates)), replace=False)
-    ladders = (transition - np.diag(transition.diagonal())).cumsum(axis=1)[labels[drawn]]
+    cumulative = (transition - np.diag(transition.diagonal())).cumsum(axis=1)[labels[drawn]]
     flipped = labels.copy()
-    flipped[drawn] = (ladders <= rng.random((len(drawn), 1)) * ladders[:, -1:]).sum(axis=1)
+    flipped[drawn] = (cumulative <= rng.random((len(drawn), 1)) * cumulative[:, -1:]).sum(axis=1)
     return flipped
 
 
@@ -168,9 +177,9 @@ def _probabilities(model: Classifier, graph: Graph) -> Tensor:
     return softmax(model.infer(graph, exact=model.task.training.final_eval == "full").logits)
 
 
-def _at(evidence: Tensor, labels: Tensor) -> Tensor:
+def _for_labels(features_by_label: Tensor, labels: Tensor) -> Tensor:
     """Each node's features for one label."""
-    return evidence[torch.arange(len(labels), device=labels.device), labels]
+    return features_by_label[torch.arange(len(labels), device=labels.device), labels]
 
 
 def _seed(rng: np.random.Generator) -> int:

@@ -12,7 +12,8 @@ from noisegraph.graph.sparse import Sparse
 from noisegraph.methods.common.adjacency import symmetric_links
 
 _WALKS_AT_ONCE = 1 << 21  # Non-zero entries in a block of rows of a matrix power.
-# What a dense row costs for each entry and each node of the graph, in the multiply-adds of a sparse one.
+# The cost of extending one dense row of walks, for each edge and for each node of the graph. The unit is one
+# multiply-add of a sparse product, so that the cheaper of the two forms can be chosen.
 _DENSE_ENTRY, _DENSE_NODE = 1 / 150, 1 / 3
 
 

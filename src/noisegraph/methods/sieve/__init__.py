@@ -1,4 +1,4 @@
-"""Our own method. `views` describes the nodes, and `committee`, `witnesses` and `noise_model` classify them."""
+"""Sieve, noisegraph's own method. `views` represents the nodes, and `committee` and `base_models` classify them."""
 
 import math
 from functools import cached_property
@@ -9,20 +9,35 @@ from pydantic import Field
 from torch import Tensor
 
 from noisegraph.backbones.network import Output
-from noisegraph.graph import Graph, flops
+from noisegraph.graph import Graph
 from noisegraph.graph.dense import cross_entropy, softmax
-from noisegraph.methods.sieve.committee import Committee, SelfTraining, convene
-from noisegraph.methods.sieve.noise_model import NoiseModel, fit_noise_model
-from noisegraph.methods.sieve.views import Encoder, Lens, Smoothing, Views, fit_lens
-from noisegraph.methods.sieve.witnesses import BLOCK, LEARNT, Witnesses, fit_witnesses, hearsay, testimony
+from noisegraph.methods.sieve.base_models import (
+    BLOCK,
+    LEARNT,
+    BaseModels,
+    fit_base_models,
+    neighbor_label_counts,
+    noise_model_inputs,
+)
+from noisegraph.methods.sieve.committee import Committee, SelfTraining, fit_committee
+from noisegraph.methods.sieve.views import Encoder, Smoothing, ViewTransform, fit_view_transform
 from noisegraph.metrics.classification import roc_auc
 from noisegraph.params import BaseParams, Range
+from noisegraph.training import cost
 from noisegraph.training.method import Method
-from noisegraph.training.task import Batch, Task
+from noisegraph.training.noise_model import HeldOutScores, NoiseModel, fit_noise_model
+from noisegraph.training.task import Task
 
-# Shares, in thirds, of the committee, the noise model and the networks.
+# The candidate blends: every way to share a prediction, in thirds, among the committee, noise model and networks.
 _BLENDS = torch.tensor([(a, b, 3 - a - b) for a in range(4) for b in range(4 - a)]) / 3
-_SHARPNESS = 0.13  # A lead of this over √(validation nodes), a quarter of a standard error, earns e times the trust.
+
+# These were chosen on the development graphs.
+# A candidate gets e times the share of another if its validation score is higher by this over √(validation nodes).
+# That is about a quarter of the largest standard error that an accuracy can have.
+_SCORE_TEMPERATURE = 0.13
+# The prior on the blends favours the committee when labels are few, and the noise model when they are many. The two
+# bonuses are in logits, and each applies by half at `_LABELS_PER_CLASS`.
+_COMMITTEE_BONUS, _NOISE_MODEL_BONUS, _LABELS_PER_CLASS = 4, 1, 100
 
 
 class Fitted(NamedTuple):
@@ -33,26 +48,26 @@ class Fitted(NamedTuple):
         held_out: The noise model's logits for the training nodes, each made without its own label.
     """
 
-    lens: Lens
-    witnesses: Witnesses
+    transform: ViewTransform
+    base_models: BaseModels
     noise: NoiseModel
     committee: Committee
     blend: Tensor
     held_out: Tensor
 
 
-class Sieve(Method, name="sieve", revision=2, batched_evaluation=False, single_epoch=True):
+class Sieve(Method, name="sieve", revision=2, batched_evaluation=False, cross_validates=True):
     """Learns the representation without labels, and lets them act only through models too small to memorise.
 
     Features are encoded (TF-IDF and an SVD for words) and smoothed by personalised PageRank. Three predictors
-    work on these views. A *committee* of self-trained ridge regressions, each trusting the labels in its own
-    random measure, lets the unlabelled nodes outvote wrong labels, and wins when labels are few. Five small
+    work on these views. A *committee* of self-trained ridge regressions, each with its own random weights on
+    the labels, lets pseudo-labels outweigh wrong labels, and wins when labels are few. Five small
     *networks* win when classes are not linear in the views. A *noise model* weighs out-of-sample scores from
     features and neighbours while it estimates the label transition matrix; it wins when labels are many, and
     gives each label's chance of being wrong. The noisy validation labels choose the shares of members and
     predictors, and nothing else. It is told neither the noise rate nor its type.
 
-    It uses no backbone, and is fitted in one epoch, so the `model` block, the optimiser's settings and the
+    It uses no backbone, and has no epochs, so the `model` block, the optimiser's settings and the
     batch size have no effect. Its embeddings are the smoothed view.
 
     Paper: none; it is noisegraph's own.
@@ -81,92 +96,94 @@ class Sieve(Method, name="sieve", revision=2, batched_evaluation=False, single_e
 
     params: Params
     fitted: Fitted
-    evidence: Tensor  # What the noise model weighed for each training node. A checkpoint does not hold it.
+    train_inputs: Tensor  # The noise model's inputs for each training node. A checkpoint does not hold them.
 
     def __init__(self, params: Params, task: Task) -> None:
         super().__init__(params, task)
         self.smoothing = Smoothing(params.restart, params.steps)
 
     @torch.no_grad()
-    def prepare(self) -> None:
-        train, val = self.task.train, self.task.val
-        lens = fit_lens(train.graph, self.smoothing, self.params.rank, self.params.width)
-        views, val_views = (lens.view(batch.graph, self.smoothing) for batch in (train, val))
-        self.operations = flops.count(lambda: self._fit(lens, views, val_views))
-
-    def step(self, batch: Batch, epoch: int) -> Tensor:
-        flops.add(self.operations)  # All the training was done in `prepare`.
-        return cross_entropy(self.fitted.held_out, batch.labels)
-
-    def forward(self, graph: Graph, nodes: Tensor | None = None) -> Output:
-        nodes = torch.arange(graph.num_nodes, device=graph.device) if nodes is None else nodes
-        blended = [torch.tensordot(self.fitted.blend, self._opinions(graph, block), 1) for block in nodes.split(BLOCK)]
-        smooth = self.fitted.lens.view(graph, self.smoothing).smooth
-        return Output(torch.cat(blended).clamp(min=1e-12).log(), lambda: smooth[nodes])
-
-    def posterior(self) -> Tensor:
-        """n×C: the true class of each training node, given its label and what was predicted without it."""
-        return self.fitted.noise.posterior(self.fitted.held_out, self.task.train.labels)
-
-    def suspicion(self) -> Tensor:
-        others = self.posterior().scatter(1, self.task.train.labels[:, None], 0)
-        return others.sum(1).clamp(max=1)  # Unlike 1 − p, this still ranks the labels that look safest.
-
-    def shared_state(self) -> list[Tensor]:
-        encoder, *projection = self.fitted.lens
-        return [*encoder, *projection]
-
-    def get_extra_state(self) -> list[Any]:
-        (encoder, *lens), *parts, blend, held_out = self.fitted
-        return [list(encoder), lens, *map(list, parts), blend, held_out]
-
-    def set_extra_state(self, state: list[Any]) -> None:
-        encoder, lens, witnesses, noise, committee, *rest = state
-        parts = Lens(Encoder(*encoder), *lens), Witnesses(*witnesses), NoiseModel(*noise), Committee(*committee)
-        self.fitted = Fitted(*parts, *rest)
-
-    def _fit(self, lens: Lens, views: Views, val_views: Views) -> None:
+    def fit(self) -> Tensor:
         task, params, train, val = self.task, self.params, self.task.train, self.task.val
-        witnesses, scores = fit_witnesses(views, train, task.num_classes, params.updates, task.rng)
-        self.evidence = evidence = self._testimony(scores, train.graph, train.nodes)
-        noise = fit_noise_model(evidence, train.labels, LEARNT)
+        with cost.paused():  # All runs on a graph share the views, so they are not among one run's FLOPs.
+            transform = fit_view_transform(train.graph, self.smoothing, params.rank, params.width)
+            views, val_views = (transform(batch.graph, self.smoothing) for batch in (train, val))
+        base_models, scores = fit_base_models(views, train, task.num_classes, params.updates, task.rng)
+        self.train_inputs = self._noise_model_inputs(scores, train.graph, train.nodes)
+        noise = fit_noise_model(self.train_inputs, train.labels, LEARNT)
 
-        fit = SelfTraining(params.ridge, params.temperature, params.unlabelled_weight, params.rounds)
+        self_training = SelfTraining(params.ridge, params.temperature, params.unlabelled_weight, params.rounds)
         val_rows = val_views.smooth[val.nodes]
-        committee = convene(
-            views.smooth, train, task.num_classes, fit, params.restarts, val_rows, self._trust, task.rng
+        committee = fit_committee(
+            views.smooth, train, task.num_classes, self_training, params.restarts, val_rows, self._shares, task.rng
         )
 
         blends = _BLENDS.to(val_rows)
-        self.fitted = Fitted(lens, witnesses, noise, committee, blends[0], noise.logits(evidence))
-        # Validation is too noisy to settle a near tie, so that goes to whichever suits the number of labels.
-        few_labels = 1 / (1 + len(train) / (100 * task.num_classes))
-        prior = 4 * (few_labels * blends[:, 0] + (1 - few_labels) * blends[:, 1] / 4)
-        candidates = torch.tensordot(blends, self._opinions(val.graph, val.nodes), 1)
-        self.fitted = self.fitted._replace(blend=self._trust(candidates, prior) @ blends)
+        self.fitted = Fitted(transform, base_models, noise, committee, blends[0], noise.logits(self.train_inputs))
+        # Validation is too noisy to settle a near tie, so a prior decides it by the number of labels.
+        few_labels = 1 / (1 + len(train) / (_LABELS_PER_CLASS * task.num_classes))
+        prior = _COMMITTEE_BONUS * few_labels * blends[:, 0] + _NOISE_MODEL_BONUS * (1 - few_labels) * blends[:, 1]
+        candidates = torch.tensordot(blends, self._probabilities(val.graph, val.nodes), 1)
+        self.fitted = self.fitted._replace(blend=self._shares(candidates, prior) @ blends)
         self.notes["blend"] = dict(
             zip(("committee", "noise_model", "networks"), self.fitted.blend.tolist(), strict=True)
         )
+        return cross_entropy(self.fitted.held_out, train.labels)
 
-    def _opinions(self, graph: Graph, nodes: Tensor) -> Tensor:
+    def forward(self, graph: Graph, nodes: Tensor | None = None) -> Output:
+        nodes = torch.arange(graph.num_nodes, device=graph.device) if nodes is None else nodes
+        blocks = [
+            torch.tensordot(self.fitted.blend, self._probabilities(graph, rows), 1) for rows in nodes.split(BLOCK)
+        ]
+        smooth = self.fitted.transform(graph, self.smoothing).smooth
+        return Output(torch.cat(blocks).clamp(min=1e-12).log(), lambda: smooth[nodes])
+
+    def suspicion(self) -> Tensor:
+        labels = self.task.train.labels
+        other_classes = self.fitted.noise.posterior(self.fitted.held_out, labels).scatter(1, labels[:, None], 0)
+        return other_classes.sum(1).clamp(max=1)  # Unlike 1 − p, this does not round to 0 for the safest labels.
+
+    def held_out_scores(self) -> HeldOutScores:
+        return HeldOutScores(self.train_inputs, LEARNT, self.fitted.noise)
+
+    @classmethod
+    def memory_needed(cls, params: Params, nodes: int, features: int, classes: int) -> tuple[float, str]:
+        # The views take about five numbers for each node and encoded feature, and the scores 25 for each class.
+        need = 4 * nodes * (5 * min(features, params.rank) + 25 * classes)
+        return need, "Merge rare classes, or lower sieve_params.rank in a config."
+
+    def shared_state(self) -> list[Tensor]:
+        encoder, *projection = self.fitted.transform
+        return [*encoder, *projection]
+
+    def get_extra_state(self) -> list[Any]:
+        (encoder, *projection), *parts, blend, held_out = self.fitted
+        return [list(encoder), projection, *map(list, parts), blend, held_out]
+
+    def set_extra_state(self, state: list[Any]) -> None:
+        encoder, projection, base_models, noise, committee, *rest = state
+        transform = ViewTransform(Encoder(*encoder), *projection)
+        self.fitted = Fitted(transform, BaseModels(*base_models), NoiseModel(*noise), Committee(*committee), *rest)
+
+    def _probabilities(self, graph: Graph, nodes: Tensor) -> Tensor:
         """3 × n × C: the probabilities of the committee, the noise model and the networks."""
         fitted = self.fitted
-        views = fitted.lens.view(graph, self.smoothing)
-        scores = fitted.witnesses(views, nodes)
-        weighed = fitted.noise.logits(self._testimony(scores, graph, nodes))
-        return torch.stack([fitted.committee(views.smooth[nodes]), softmax(weighed), softmax(scores[-1])])
+        views = fitted.transform(graph, self.smoothing)
+        scores = fitted.base_models(views, nodes)
+        combined = fitted.noise.logits(self._noise_model_inputs(scores, graph, nodes))
+        return torch.stack([fitted.committee(views.smooth[nodes]), softmax(combined), softmax(scores[-1])])
 
-    def _testimony(self, scores: Tensor, graph: Graph, nodes: Tensor) -> Tensor:
-        # When inductive, no other graph has labels to hear, so the noise model must not learn to lean on them.
-        hearing = graph is self.task.train.graph is self.task.val.graph
-        heard = self._hearsay[:, nodes] if hearing else torch.zeros_like(scores[:2])
-        return testimony(scores, heard, graph.memo("degrees", graph.adjacency().row_sums)[nodes])
+    def _noise_model_inputs(self, scores: Tensor, graph: Graph, nodes: Tensor) -> Tensor:
+        # In inductive mode the other graphs have no labelled neighbours, so the noise model must not rely on any.
+        transductive = graph is self.task.train.graph is self.task.val.graph
+        counts = self._label_counts[:, nodes] if transductive else torch.zeros_like(scores[:2])
+        return noise_model_inputs(scores, counts, graph.memo("degrees", graph.adjacency().row_sums)[nodes])
 
     @cached_property
-    def _hearsay(self) -> Tensor:
-        return hearsay(self.task.train, self.task.num_classes, self.smoothing)
+    def _label_counts(self) -> Tensor:
+        return neighbor_label_counts(self.task.train, self.task.num_classes, self.smoothing)
 
-    def _trust(self, candidates: Tensor, prior: Tensor | float = 0) -> Tensor:
+    def _shares(self, candidates: Tensor, prior: Tensor | float = 0) -> Tensor:
         """Shares for candidates (… × n × C probabilities), which grow steeply with their validation score."""
         labels = self.task.val.labels
         if self.task.num_classes == 2:
@@ -174,4 +191,4 @@ class Sieve(Method, name="sieve", revision=2, batched_evaluation=False, single_e
             scores = candidates.new_tensor(areas)
         else:
             scores = (candidates.max(2).indices == labels).sum(1).to(candidates) / max(1, len(labels))
-        return (scores * math.sqrt(len(labels)) / _SHARPNESS + prior).softmax(0)
+        return (scores * math.sqrt(len(labels)) / _SCORE_TEMPERATURE + prior).softmax(0)

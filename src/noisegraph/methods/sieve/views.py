@@ -1,4 +1,4 @@
-"""Representations of the nodes that use no label, so that one computation serves every noise draw."""
+"""Two representations ("views") of the nodes. They use no label, so one computation serves every noise draw."""
 
 from typing import Any, NamedTuple
 
@@ -20,9 +20,16 @@ from noisegraph.graph.sparse import (
     values_of,
 )
 
-_VOCABULARY = 64  # Fewer sparse columns than this are categories or measurements, not words.
-_FIT_ROWS = 50_000  # Projections are fitted on at most this many nodes.
-_DEGREE_POWER = 0.3
+_FEWEST_WORDS = 64  # Fewer sparse columns than this are taken for categories or measurements.
+_FIT_ROWS = 50_000  # Projections are fitted on at most this many nodes, which bounds the time that they take.
+_OVERSAMPLING, _POWER_ITERATIONS = 16, 3  # Of the randomised SVD. More of either is more exact, and slower.
+
+# These were chosen on the development graphs.
+_DEGREE_POWER = 0.3  # Diffusion divides by the receiver's degree to this power, and by the sender's to 1 minus it.
+_VARIANCE_POWER = 0.1  # A principal direction is scaled by its variance to this power, which favours the strongest.
+_DEGREE_DIVISOR = 4  # Of the wide view's column that holds log(1 + degree).
+_CONSTANT_COLUMN = 3  # Its value. The column serves as a bias, and a larger value means a weaker penalty on that.
+_FEWEST_MEASUREMENTS = 16  # Beside words, measurements are scaled as if there were at least this many.
 
 
 class Smoothing(NamedTuple):
@@ -36,7 +43,7 @@ class Smoothing(NamedTuple):
 
 
 class Encoder(NamedTuple):
-    """Maps features to H₀. Word columns go through TF-IDF and an SVD, and the others are standardised.
+    """Maps features to short dense rows. Word columns go through TF-IDF and an SVD, and the others are standardised.
 
     Attributes:
         idf: F. Zero for a column that is not a word.
@@ -67,14 +74,14 @@ class Views(NamedTuple):
     smooth: Tensor
 
 
-class Lens(NamedTuple):
-    """All that is fitted on the training graph in order to view any graph."""
+class ViewTransform(NamedTuple):
+    """Computes the views of any graph, with an encoder and principal directions fitted on the training graph."""
 
     encoder: Encoder
     directions: Tensor
     centre: Tensor
 
-    def view(self, graph: Graph, smoothing: Smoothing) -> Views:
+    def __call__(self, graph: Graph, smoothing: Smoothing) -> Views:
         def compute() -> Views:
             wide = _wide(graph, self.encoder, smoothing)
             smoothed = _smoothed_part(wide)
@@ -83,31 +90,30 @@ class Lens(NamedTuple):
         return graph.latest("sieve views", (smoothing, _fingerprint(self.centre), self.directions.shape), compute)
 
 
-def fit_lens(graph: Graph, smoothing: Smoothing, rank: int, width: int) -> Lens:
-    def compute() -> Lens:
+def fit_view_transform(graph: Graph, smoothing: Smoothing, rank: int, width: int) -> ViewTransform:
+    def compute() -> ViewTransform:
         rows = np.random.default_rng(0).permutation(graph.num_nodes)[:_FIT_ROWS]
         encoder = _fit_encoder(take_rows(graph.features, rows), rank)
         smoothed = _smoothed_part(_wide(graph, encoder, smoothing))[rows]
         centre = smoothed.mean(0)
         variances, directions = _principal(smoothed - centre, width)
-        # Favouring the strongest directions a little keeps the clusters tight.
-        return Lens(encoder, directions * variances**0.1, centre)
+        return ViewTransform(encoder, directions * variances**_VARIANCE_POWER, centre)
 
-    return graph.latest("sieve lens", (smoothing, rank, width), compute)
+    return graph.latest("sieve view transform", (smoothing, rank, width), compute)
 
 
 def _wide(graph: Graph, encoder: Encoder, smoothing: Smoothing) -> Tensor:
     def compute() -> Tensor:
         # For words only the direction of a row means anything. For measurements its length does too.
-        tidy = unit_rows if encoder.topics.shape[1] else lambda block: block
-        own, adjacency = tidy(encoder(graph.features)), graph.adjacency()
+        normalize = unit_rows if encoder.topics.shape[1] else lambda block: block
+        own, adjacency = normalize(encoder(graph.features)), graph.adjacency()
         width, degrees = own.shape[1], adjacency.row_sums()[:, None]
         wide = own.new_empty(len(own), 3 * width + 2)
         wide[:, :width] = own
-        wide[:, width : 2 * width] = tidy((adjacency @ own).div_(degrees.clamp(min=1e-12)))
+        wide[:, width : 2 * width] = normalize((adjacency @ own).div_(degrees.clamp(min=1e-12)))
         wide[:, 2 * width : -2] = unit_rows(smoothing(graph, own))
-        wide[:, -2:-1], wide[:, -1] = degrees.log1p() / 4, 3
-        return wide.div_(3**0.5)
+        wide[:, -2:-1], wide[:, -1] = degrees.log1p() / _DEGREE_DIVISOR, _CONSTANT_COLUMN
+        return wide.div_(3**0.5)  # Three blocks of unit length make a row of unit length.
 
     return graph.latest("sieve wide", (smoothing, _fingerprint(encoder.centre)), compute)
 
@@ -121,7 +127,7 @@ def _fit_encoder(features: Matrix, rank: int) -> Encoder:
     count, width = columns.shape
     used, signed = ((np.asarray(test.sum(axis=0))) for test in (columns != 0, columns < 0))
     words = signed == 0
-    if words.sum() < _VOCABULARY or used[words].mean() > count / 2:
+    if words.sum() < _FEWEST_WORDS or used[words].mean() > count / 2:
         words[:] = False
     like = values_of(features)
 
@@ -140,7 +146,7 @@ def _fit_encoder(features: Matrix, rank: int) -> Encoder:
         standard = (values - values.mean(0)) * inverse
         basis = torch.eye(len(others)).to(like) if len(others) <= rank else _principal(standard, rank)[1]
         # Beside words, a few measurements must not weigh as much as a whole text.
-        scales[others] = inverse[:, None] * basis / max(len(others), 16 * words.any()) ** 0.5
+        scales[others] = inverse[:, None] * basis / max(len(others), _FEWEST_MEASUREMENTS * words.any()) ** 0.5
 
     encoder = Encoder(idf, topics, scales, like.new_zeros(()))
     return encoder._replace(centre=encoder(features).mean(0))
@@ -153,8 +159,8 @@ def _tfidf(features: Matrix, idf: Tensor) -> Matrix:
 def _topics(rows: Matrix, rank: int) -> Tensor:
     """The leading right singular vectors, by randomised subspace iteration from a fixed seed."""
     like = values_of(rows)
-    basis = torch.randn(rows.shape[1], rank + 16, generator=torch.Generator().manual_seed(0)).to(like)
-    for _ in range(3):
+    basis = torch.randn(rows.shape[1], rank + _OVERSAMPLING, generator=torch.Generator().manual_seed(0)).to(like)
+    for _ in range(_POWER_ITERATIONS):
         basis = torch.linalg.qr(times(rows.T, times(rows, basis))).Q
     projected = times(rows, basis)
     return matmul(basis, _principal(projected - projected.mean(0), rank)[1])
@@ -168,12 +174,12 @@ def _principal(centred: Tensor, count: int) -> tuple[Tensor, Tensor]:
 
 
 def _diffusion(graph: Graph) -> Sparse:
-    """D^−0.3 (A + I) D^−0.7: hubs get a little less say than under the symmetric normalisation."""
+    """D^−0.3 (A + I) D^−0.7: high-degree senders weigh a little less than under the symmetric normalisation."""
     adjacency = graph.looped(True)
     degrees = adjacency.row_sums()
     return adjacency.scaled(degrees**-_DEGREE_POWER, degrees ** (_DEGREE_POWER - 1))
 
 
 def _fingerprint(centre: Tensor) -> bytes:
-    """Tells fitted maps apart, since any change in one moves the mean of its outputs."""
+    """A cache key for a fitted map: the mean of its outputs, which changes whenever the map does."""
     return centre.numpy(force=True).tobytes()

@@ -1,4 +1,8 @@
-"""Weighing the witnesses against each other, while allowing for labels that are wrong."""
+"""A model that combines several scores of each node's class, and estimates how the labels were corrupted.
+
+`sieve` predicts with it, and an audit fits it to the held-out predictions of any method. The strengths of its priors
+were chosen on the development graphs.
+"""
 
 from typing import NamedTuple
 
@@ -8,8 +12,15 @@ from torch import Tensor
 
 from noisegraph.graph.dense import log_softmax, matmul, softmax
 
-_FIT_ENTRIES = 1 << 18  # Nodes × classes. The model has few parameters, so a sample of the labels will do.
-_STRIDE = 3  # Makes a unit step in the two matrices matter about as much as one in a weight, which L-BFGS likes.
+# The model has few parameters, so it is fitted on a sample of the labels: this many divided by the number of classes,
+# and at least `_FEWEST_FIT_LABELS`.
+_FIT_ENTRIES, _FEWEST_FIT_LABELS = 1 << 18, 5000
+# The two matrices are optimised in this unit, so that a step in them matters about as much as one in a weight. L-BFGS
+# converges faster on such a problem.
+_MATRIX_UNIT = 3
+_SMALLEST_DEVIATION = 0.02  # Each kind of score is divided by its deviation, and a constant one must stay finite.
+_WEIGHT_PENALTY, _BIAS_PENALTY = 0.05, 0.5  # L2 penalties. That of the affinity is 1.
+_PRIOR_WRONG_LABELS = 0.1  # The prior gives each class one right label, and this many that are drawn uniformly.
 
 
 class NoiseModel(NamedTuple):
@@ -28,8 +39,22 @@ class NoiseModel(NamedTuple):
         return torch.tensordot(self.weights, scores, dims=1) + matmul(scores[0], self.affinity) + self.bias
 
     def posterior(self, logits: Tensor, labels: Tensor) -> Tensor:
-        """n×C: the true class of nodes whose labels are known as well."""
+        """n×C probabilities of the true class, given both the logits and the observed labels."""
         return softmax(log_softmax(logits) + self.transition.T.clamp(min=1e-12).log()[labels])
+
+
+class HeldOutScores(NamedTuple):
+    """What a method predicts for its n training nodes, each without that node's own label.
+
+    Attributes:
+        scores: K × n × C, for K kinds of score.
+        learnt: The kinds that come from a model fitted to the other labels.
+        noise_model: The noise model fitted to these scores and labels.
+    """
+
+    scores: Tensor
+    learnt: slice
+    noise_model: NoiseModel
 
 
 def fit_noise_model(scores: Tensor, labels: Tensor, learnt: slice = slice(None), leeway: float = 1e-3) -> NoiseModel:
@@ -37,19 +62,19 @@ def fit_noise_model(scores: Tensor, labels: Tensor, learnt: slice = slice(None),
 
     Args:
         learnt: The kinds of score that come from a model fitted to the other labels. Leaving a label out moves such
-            a model away from it by about 1/n, so a large negative weight would let the label vouch for itself.
+            a model away from it by about 1/n, so a large negative weight would let the model recover that label.
         leeway: Their weights stay above −`leeway`·n.
     """
     from scipy.optimize import Bounds, minimize
 
     kinds, count, classes = scores.shape
-    rows = np.random.default_rng(0).permutation(count)[: max(5000, _FIT_ENTRIES // classes)]
+    rows = np.random.default_rng(0).permutation(count)[: max(_FEWEST_FIT_LABELS, _FIT_ENTRIES // classes)]
     scores, labels, eye = scores[:, rows], labels[rows], torch.eye(classes).to(scores)
-    units = 1 / (scores - scores.mean(2, True)).square().mean((1, 2)).sqrt().clamp(min=0.02)
+    units = 1 / (scores - scores.mean(2, True)).square().mean((1, 2)).sqrt().clamp(min=_SMALLEST_DEVIATION)
 
     def model_at(vector: Tensor) -> NoiseModel:
         weights, affinity, bias, transition = vector.split([kinds, classes**2, classes, classes**2])
-        affinity, transition = (_STRIDE * matrix.view_as(eye) for matrix in (affinity, transition))
+        affinity, transition = (_MATRIX_UNIT * matrix.view_as(eye) for matrix in (affinity, transition))
         return NoiseModel(weights * units, affinity, bias, transition.softmax(1))
 
     @torch.enable_grad()
@@ -57,12 +82,16 @@ def fit_noise_model(scores: Tensor, labels: Tensor, learnt: slice = slice(None),
         vector = torch.from_numpy(point).to(scores).requires_grad_()
         model = model_at(vector)
         likelihoods = (softmax(model.logits(scores)).T * model.transition.index_select(1, labels)).sum(0)
-        pseudo_counts = ((eye + 0.1 / classes) * (model.transition + 1e-12).log()).sum()
-        size = 0.05 * vector[:kinds].square().sum() + model.affinity.square().sum() + 0.5 * model.bias.square().sum()
-        loss = (size / 2 - pseudo_counts - (likelihoods + 1e-12).log().sum()) / len(labels)
+        pseudo_counts = ((eye + _PRIOR_WRONG_LABELS / classes) * (model.transition + 1e-12).log()).sum()
+        weights, affinity, bias = (part.square().sum() for part in (vector[:kinds], model.affinity, model.bias))
+        penalty = _WEIGHT_PENALTY * weights + affinity + _BIAS_PENALTY * bias
+        loss = (penalty / 2 - pseudo_counts - (likelihoods + 1e-12).log().sum()) / len(labels)
         return loss.item(), torch.autograd.grad(loss, vector)[0].double().numpy(force=True)
 
-    confusions = _confusions(torch.tensordot(units[learnt], scores[learnt], dims=1), labels).log().flatten() / _STRIDE
+    confusions = (
+        _initial_transition(torch.tensordot(units[learnt], scores[learnt], dims=1), labels).log().flatten()
+        / _MATRIX_UNIT
+    )
     start = np.concatenate([np.full(kinds, 1.5 / kinds), np.zeros(classes**2 + classes), confusions.numpy(force=True)])
     floors = np.full_like(start, -np.inf)
     floors[:kinds][learnt] = -leeway * count
@@ -71,14 +100,14 @@ def fit_noise_model(scores: Tensor, labels: Tensor, learnt: slice = slice(None),
     return model_at(torch.from_numpy(best.x).to(scores))
 
 
-def _confusions(logits: Tensor, labels: Tensor) -> Tensor:
+def _initial_transition(logits: Tensor, labels: Tensor) -> Tensor:
     """Where the transition matrix starts: the labels of the nodes that stand out most in each class, plus a prior.
 
     From the identity, heavy pair noise ends in a worse optimum, in which the scores mimic the noise and none is found.
     """
     classes = logits.shape[1]
-    leads, guesses = (logits - logits.mean(0)).max(1)
-    sure = leads >= leads.median()
+    margins, guesses = (logits - logits.mean(0)).max(1)
+    sure = margins >= margins.median()
     counts = torch.bincount(guesses[sure] * classes + labels[sure], minlength=classes**2).view(classes, classes)
-    counts = counts + torch.diag(3 + counts.sum(1) / 5) + 0.3 / classes
+    counts = counts + torch.diag(3 + counts.sum(1) / 5) + 0.3 / classes  # A prior that most labels are right.
     return (counts / counts.sum(1, True)).to(logits)
