@@ -1,5 +1,6 @@
 """Everything that a report claims: each cell's interval, and each method against the baseline."""
 
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,8 +8,14 @@ from functools import cached_property
 import numpy as np
 
 from noisegraph import stats
-from noisegraph.reports.cells import grouped, number
+from noisegraph.reports.cells import StoredCell, grouped, number
 from noisegraph.reports.groups import Entry, Group
+
+TESTED = ("better", "unclear", "worse")
+OUTCOMES = (*TESTED, "failed", "untested")
+
+Outcomes = dict[str, list[Group]]
+"""For one method, the groups in which it had each of the OUTCOMES against the baseline."""
 
 
 @dataclass(frozen=True)
@@ -16,8 +23,10 @@ class BaselineComparison:
     """A method minus the baseline, over the run ids that both have. One shared run allows no test.
 
     Attributes:
-        p_holm: `p` corrected for the comparisons in its group.
-        p_overall: `p` corrected for the comparisons in all groups.
+        differences: The method's score minus the baseline's, for each shared run id.
+        p: The p-value of the paired test.
+        p_holm: `p` with Holm's correction for the comparisons in its group.
+        p_overall: `p` with Holm's correction for the comparisons in all groups.
     """
 
     baseline: Entry
@@ -37,7 +46,7 @@ class BaselineComparison:
 
     @property
     def holds_overall(self) -> bool:
-        """Whether its verdict may be picked out from all groups. Among many, some verdicts arise by chance."""
+        """Whether it is still significant after correcting for every comparison in the report."""
         return self.p_overall is not None and self.p_overall < 1 - stats.LEVEL
 
     @property
@@ -51,18 +60,16 @@ class BaselineComparison:
 
 @dataclass(frozen=True)
 class Standing:
-    """A method across groups.
+    """One method's row in the overview of all groups.
 
     Attributes:
-        mean_rank: Over the groups that rank every method.
-        improvement: The chance of beating the baseline on one draw, with its low and high end.
-        verdicts: Its verdict against the baseline in each group where the two were tested.
+        mean_rank: Its mean rank over the groups in which every method has a mean.
+        improvement: The probability that it beats the baseline on one noise draw, and the ends of its 95% interval.
     """
 
     label: str
     mean_rank: float | None
     improvement: tuple[float, float, float] | None
-    verdicts: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -70,12 +77,30 @@ class Analysis:
     """Groups with their statistics, each computed when it is first asked for.
 
     Attributes:
-        notices: What a reader must be told about the stored runs.
+        notices: Warnings about the stored runs, such as a folder that could not be read.
     """
 
     groups: Sequence[Group]
     baseline: str
     notices: Sequence[str] = ()
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        return [entry for group in self.groups for entry in group.entries]
+
+    @cached_property
+    def cells(self) -> list[StoredCell]:
+        return [entry.cell for entry in self.entries]
+
+    @cached_property
+    def run_counts(self) -> Counter[str]:
+        """The number of runs in each state. Cells from one folder share its unfinished runs, which count once."""
+        return Counter({id(run): run.state for cell in self.cells for run in cell.runs.values()}.values())
+
+    @property
+    def all_cells_counted(self) -> bool:
+        """Whether every sweep stored its plan. Without a plan, the cells that it never began are unknown."""
+        return all(cell.planned for cell in self.cells)
 
     @cached_property
     def intervals(self) -> Mapping[Entry, stats.Interval]:
@@ -96,14 +121,32 @@ class Analysis:
 
     @cached_property
     def names(self) -> Mapping[Entry, str]:
-        """What an entry is called across groups: its method, however tuned, unless variants of it compete."""
-        rivals = [same for group in self.groups for same in grouped(group.entries, _method).values()]
-        varied = {_method(same[0]) for same in rivals if len(same) > 1}
-        return {e: e.label if _method(e) in varied else _method(e) for same in rivals for e in same}
+        """The name under which each entry is matched across groups.
+
+        That is its method, even if it was tuned differently in each group. But if some group holds several variants
+        of a method, its entries keep their full labels, such as "gcod (lr=0.05)".
+        """
+        counts = Counter((group, entry.cell.method) for group in self.groups for entry in group.entries)
+        varied = {method for (_, method), count in counts.items() if count > 1}
+        return {entry: entry.label if entry.cell.method in varied else entry.cell.method for entry in self.entries}
 
     @cached_property
-    def contests(self) -> list[Group]:
-        """The groups in which every method has a mean. Ranks from other groups would not compare."""
+    def outcomes(self) -> dict[str, Outcomes]:
+        """The outcomes of each method but the baseline. A method is "untested" in a group where it was not run."""
+        methods: dict[str, dict[Group, str]] = defaultdict(lambda: dict.fromkeys(self.groups, "untested"))
+        for group in self.groups:
+            for entry in (entry for entry in group.entries if entry.cell.method != self.baseline):
+                otherwise = "failed" if entry.cell.count("failed") else "untested"
+                comparison = self.comparisons.get(entry)
+                methods[self.names[entry]][group] = comparison.verdict if comparison else otherwise
+        return {
+            name: {outcome: [group for group in own if own[group] == outcome] for outcome in OUTCOMES}
+            for name, own in methods.items()
+        }
+
+    @cached_property
+    def complete_groups(self) -> list[Group]:
+        """The groups in which every method has a mean. A rank among fewer methods would not be comparable."""
         labels = {self.names[entry] for group in self.groups for entry in group.ranked}
         return [group for group in self.groups if len(group.ranked) == len(labels) > 1]
 
@@ -111,14 +154,14 @@ class Analysis:
     def standings(self) -> list[Standing]:
         """Every method across groups, best first."""
         methods = grouped((entry for group in self.groups for entry in group.ranked), self.names.__getitem__)
-        means = [{self.names[entry]: entry.mean for entry in group.ranked} for group in self.contests]
+        means = [{self.names[entry]: entry.mean for entry in group.ranked} for group in self.complete_groups]
         table = np.array([[row[label] for label in methods] for row in means])
         ranks = dict(zip(methods, stats.mean_ranks(table).tolist(), strict=True)) if means else {}
         standings = []
         for label, entries in methods.items():
             tested = {entry: one for entry in entries if (one := self.comparisons.get(entry)) and one.interval}
             chance = stats.probability_of_improvement([_by_draw(*pair) for pair in tested.items()]) if tested else None
-            standings.append(Standing(label, ranks.get(label), chance, [one.verdict for one in tested.values()]))
+            standings.append(Standing(label, ranks.get(label), chance))
         return sorted(standings, key=lambda s: (s.mean_rank or 0, -(s.improvement or (0.5,))[0]))
 
     def baselines(self, group: Group) -> list[Entry]:
@@ -126,7 +169,7 @@ class Analysis:
 
     @cached_property
     def _steps(self) -> Mapping[Entry, float]:
-        """How far one test node moves a score, as the accuracies in the entry's group show."""
+        """How much one test node changes a score, inferred from the accuracies in the entry's group."""
         steps: dict[Entry, float] = {}
         for group in self.groups:
             runs = (run for entry in group.ranked for run in entry.cell.complete.values())
@@ -147,10 +190,14 @@ class Analysis:
 
 
 def _by_draw(entry: Entry, comparison: BaselineComparison) -> dict[tuple[str, int], float]:
-    """Run k of every setting on one dataset may have the same split and seeds, so together they are one draw."""
+    """The paired differences, keyed by dataset and run id.
+
+    Run k of all settings on one dataset may share a split and seeds. Those runs are not independent, so the bootstrap
+    resamples them together by this key.
+    """
     runs = sorted(entry.scores.keys() & comparison.baseline.scores.keys())
     return {(entry.cell.dataset, run): gap for run, gap in zip(runs, comparison.differences.tolist(), strict=True)}
 
 
-def _method(entry: Entry) -> str:
-    return entry.cell.method
+def is_tested(outcomes: Outcomes) -> bool:
+    return any(outcomes[outcome] for outcome in TESTED)

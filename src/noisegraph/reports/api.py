@@ -23,12 +23,34 @@ FORMATS = tuple(saving.SUFFIXES)
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """A finding with its evidence. A terminal shows it as tables, and a notebook as the HTML page."""
+    """The comparison of methods that `report` returns. A terminal shows it as tables, and a notebook as a page.
+
+    Its statistics are computed once, when they are first needed, and shared by all formats.
+
+    Example:
+        >>> import noisegraph
+        >>> config = {
+        ...     "dataset": {"name": "csbm", "num_nodes": 300},
+        ...     "noise": {"type": "uniform", "rate": 0.3},
+        ...     "model": {"name": "gcn"},
+        ...     "training": {"method": {"sweep": ["standard", "gce"]}, "epochs": 20},
+        ... }
+        >>> sweep = noisegraph.run_sweep(config, "results", num_runs=3, progress=False)
+        >>> found = noisegraph.report("results")
+        >>> found.save("table.tex").name
+        'table.tex'
+        >>> found.text("csv").startswith("dataset,backbone,method")
+        True
+    """
 
     analysis: Analysis
 
     def text(self, format: str = "table") -> str:
-        """The report as "table", "html", "md", "latex", "csv" or "json"."""
+        """The report as a string.
+
+        Args:
+            format: One of "table", "html", "md", "latex", "csv" and "json".
+        """
         format = saving.checked_format(format, FORMATS)
         if format == "html":
             from noisegraph.reports import page
@@ -44,17 +66,22 @@ class Report:
         return {"md": formats.markdown, "latex": formats.latex, "csv": formats.csv}[format](self.analysis)
 
     def to_dict(self) -> dict[str, Any]:
-        """The content of the JSON report: `cells`, `comparisons` and `standings`."""
+        """The content of the JSON report, with `cells`, `comparisons` and `standings`. Scores are fractions."""
         return formats.document(self.analysis)
 
     def save(self, path: PathLike, format: str | None = None) -> Path:
-        """Write the report, by default in the format that the file's suffix names."""
+        """Write the report to a file, and return its path. A stored run's file is never replaced.
+
+        Args:
+            path: The file to write. Missing folders are created.
+            format: A format of `text`. By default, the one that the file's suffix names.
+        """
         path = user_path(path)
         saving.write(path, saving.encoded(self.text(format or saving.format_of(path, FORMATS))))
         return path
 
     def save_figures(self, folder: PathLike) -> list[Path]:
-        """Write every figure of the page as SVG and as PDF."""
+        """Write every figure of the HTML page into a folder, as SVG and as PDF, and return the files' paths."""
         from noisegraph.reports import page
 
         paths, stems = [], set()
@@ -77,12 +104,34 @@ class Report:
 
 
 def report(*folders: PathLike, baseline: str | None = None, metric: str | None = None) -> Report:
-    """Compare the methods in these results folders (by default, `results`).
+    """Compare the methods in stored results: each one's mean with its interval, and a paired test against a baseline.
 
     Args:
+        *folders: Results folders that a sweep wrote, or folders of single cells. By default, `results`.
         baseline: The method that the others are compared with; by default `standard`, where it was run.
         metric: A test score, such as `f1`, or `detection_average_precision` or `detection_roc_auc`. By default
             accuracy, or ROC-AUC on two-class data.
+
+    Returns:
+        A `Report`, to print, to save as HTML, Markdown, LaTeX, CSV or JSON, or to read as a dict.
+
+    Raises:
+        InputError: If a folder holds no runs, or the baseline or the metric is unknown.
+
+    Example:
+        >>> import noisegraph
+        >>> config = {
+        ...     "dataset": {"name": "csbm", "num_nodes": 300},
+        ...     "noise": {"type": "uniform", "rate": 0.3},
+        ...     "model": {"name": "gcn"},
+        ...     "training": {"method": {"sweep": ["standard", "gce"]}, "epochs": 20},
+        ... }
+        >>> sweep = noisegraph.run_sweep(config, "results", num_runs=3, progress=False)
+        >>> (gce,) = noisegraph.report("results", metric="f1").to_dict()["comparisons"]
+        >>> gce["method"], gce["baseline"], gce["n"]
+        ('gce', 'standard', 3)
+        >>> gce["low"] <= gce["difference"] <= gce["high"]
+        True
     """
     metric = metric and metric.lower().replace("-", "_").removeprefix("test_")
     if metric and metric not in METRICS:
@@ -95,7 +144,7 @@ def report(*folders: PathLike, baseline: str | None = None, metric: str | None =
         if clean := len(cells) - len(noisy):
             notices.append(f"Cells with clean labels have no wrong label to detect, and are left out: {clean:,}.")
         cells = noisy
-    # What the reader of a graph has to say, such as that it dropped a column that leaks the label.
+    # Notices from reading the user's files, such as that a column was dropped because it leaks the label.
     about_data = (
         f"{cell.dataset}: {notice}"
         for cell in cells
@@ -114,7 +163,29 @@ def report(*folders: PathLike, baseline: str | None = None, metric: str | None =
 
 
 def plot_run(folder: PathLike) -> list[Path]:
-    """Write a complete run's training and oversmoothing figures into its folder, as PNG."""
+    """Draw one run's training curves and oversmoothing curves, as `noisegraph run --plots` does.
+
+    Args:
+        folder: The folder of a complete run, such as `results/<cell>/run_1`.
+
+    Returns:
+        The paths of the two PNG files, which are written into that folder.
+
+    Example:
+        >>> from pathlib import Path
+        >>> import noisegraph
+        >>> from noisegraph.reports import plot_run
+        >>> config = {
+        ...     "dataset": {"name": "csbm", "num_nodes": 300},
+        ...     "noise": {"type": "uniform", "rate": 0.3},
+        ...     "model": {"name": "gcn"},
+        ...     "training": {"method": "standard", "epochs": 20},
+        ... }
+        >>> sweep = noisegraph.run_sweep(config, "results", num_runs=1, progress=False)
+        >>> (folder,) = Path("results").glob("*/run_1")
+        >>> [path.name for path in plot_run(folder)]
+        ['training_metrics_standard_csbm_uniform-0.30.png', 'oversmoothing_metrics_standard_csbm_uniform-0.30.png']
+    """
     from noisegraph.reports import plots
 
     return plots.write_plots(user_path(folder))

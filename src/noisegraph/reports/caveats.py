@@ -2,26 +2,24 @@
 
 from noisegraph.reports import node_errors, splits
 from noisegraph.reports.analysis import Analysis
-from noisegraph.reports.cells import count_runs
 from noisegraph.reports.groups import Group
 from noisegraph.reports.tables import counted, decimals_for, full_name, listed, percent
 
 
 def lacking_runs(analysis: Analysis) -> list[str]:
-    """How much of the sweep is in the report, unless all of it is."""
-    cells = [entry.cell for group in analysis.groups for entry in group.entries]
-    counts = count_runs(cells)
+    """A sentence that counts the failed, damaged and missing runs, if there are any."""
+    counts = analysis.run_counts
     lacking = [f"{counts[state]:,} {state}" for state in ("failed", "damaged", "missing") if counts[state]]
     if not lacking:
         return []
     sentence = f"Complete runs: {counts['complete']:,} of {counts.total():,}, with {listed(lacking)}."
-    if all(cell.planned for cell in cells):
+    if analysis.all_cells_counted:
         return [sentence]
     return [f"{sentence} Where no plan of the sweep is stored, that counts only the cells that were begun."]
 
 
 def of_split(analysis: Analysis, group: Group) -> list[str]:
-    """That a group's findings hold for one split, with the sampling error of its test nodes as far as it is known."""
+    """If a group's runs share their test nodes, sentences that say so and give those nodes' sampling error."""
     if group.one_split is False or not group.ranked:
         return []
     if group.one_split is None:
@@ -51,6 +49,7 @@ def of_split(analysis: Analysis, group: Group) -> list[str]:
 
 
 def across_groups(analysis: Analysis) -> list[str]:
+    """Sentences that count the groups with one split, and those whose runs come from different environments."""
     sentences, scored = [], [group for group in analysis.groups if group.ranked]
     if fixed := sum(bool(group.one_split) for group in scored):
         where = "each setting" if fixed == len(scored) else f"{fixed} of the {len(scored)} settings"

@@ -1,7 +1,7 @@
-"""Stored runs sorted into cells: sets of runs that may be averaged."""
+"""Reading results folders into cells. A cell is the runs of one config, whose scores may be averaged."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -31,7 +31,7 @@ NAMES = {
 }
 """The columns that name a cell in every export, and the settings that they show."""
 
-# The settings that choose a component, and what stands in for each where a stored config leaves it out.
+# The settings that choose a component, each with the value to assume if a stored config lacks it.
 _CHOICES = {"dataset.name": "cora", "model.name": "gcn", "training.method": "?", "noise.type": "clean"}
 
 
@@ -44,8 +44,8 @@ class StoredCell:
         runs: Every run by id, in order, whatever its state.
         generator: The program that computed them, with the digests of its data and code.
         folder: Where they are stored.
-        planned: Its sweep stored a plan, so the cells of that sweep that were never begun are known too.
-        needs_every_run: It has no mean while any run lacks a score.
+        planned: Whether its sweep stored a list of all its cells, so that those never begun are known too.
+        needs_every_run: Whether it gets a mean only if every run has a score, as in a study.
     """
 
     settings: Mapping[str, Any]
@@ -110,13 +110,8 @@ class StoredCell:
         return defined_mean(self.values(part, key))
 
 
-def count_runs(cells: Iterable[StoredCell]) -> Counter[str]:
-    """The runs in each state. An unfinished run counts once, though the parts of a divided folder all list it."""
-    return Counter({id(run): run.state for cell in cells for run in cell.runs.values()}.values())
-
-
 def environment(header: Mapping[str, Any]) -> dict[str, Any]:
-    """What can move a score though the settings agree. Whatever a log does not record is empty."""
+    """The facts about a run, besides its settings, that can change its score. Unrecorded ones are empty."""
     libraries = header.get("generator", {}).get("libraries") or {}
     return {
         **{f"versions of {name}": version for name, version in libraries.items()},
@@ -147,23 +142,23 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
 
 
 def is_in_block(key: str) -> bool:
-    """Whether a setting is a component's own, as `gcod_params.momentum` is."""
+    """Whether a key is in a component's `<name>_params` block, as `gcod_params.momentum` is."""
     return key.partition(".")[0].endswith("_params")
 
 
 def chosen_blocks(settings: Mapping[str, Any]) -> tuple[str, ...]:
-    """How the keys begin that belong to the components chosen."""
+    """The key prefixes, such as "gcod_params.", of the components that these settings choose."""
     return tuple(f"{settings.get(key)}_params." for key in (*_CHOICES, "training.sampler"))
 
 
 def read_cells(folders: Sequence[PathLike]) -> tuple[list[StoredCell], list[str]]:
-    """Every cell under these results folders, and what a reader must be told about them."""
+    """Every cell under these results folders, and notices about folders that were skipped, split or merged."""
     cells, notices, normalize = [], [], {}
     paths = {path.resolve(): (path, plan) for one in folders for path, plan in _cell_folders(user_path(one)).items()}
     for path, plan in paths.values():
         config, runs = _read_folder(path, plan)
         found = split_cell(config, runs, path)
-        # Every sweep that records revisions also keeps its plan until all of its cells are begun.
+        # A sweep that records revisions deletes its plan only once all its cells are begun, so none is unknown.
         cells += [replace(cell, planned=bool(plan) or "revisions" in cell.generator) for cell in found]
         for cell in found:
             if cell.generator and (plan or "revisions" in cell.generator):
@@ -175,12 +170,12 @@ def read_cells(folders: Sequence[PathLike]) -> tuple[list[StoredCell], list[str]
             notices.append(f"The runs in {path} differ in settings, data or code, so they are shown apart.")
     if not cells:
         raise InputError(" ".join(["No run can be read.", *notices]))
-    cells, repeats = _merge_copies([_respelled(cell, normalize) for cell in cells])
+    cells, repeats = _merge_copies([_with_current_normalize(cell, normalize) for cell in cells])
     return cells, notices + repeats
 
 
 def split_cell(config: Mapping[str, Any], runs: Mapping[int, StoredRun], folder: Path) -> list[StoredCell]:
-    """One folder's runs as cells: just one, unless they differ in settings, data or code."""
+    """One folder's runs as a cell, or as several cells if they differ in settings, data or code."""
     parts: list[tuple[dict[str, Any], Mapping[str, Any], dict[int, StoredRun]]] = []
     seen = None
     own: dict[int, StoredRun] = {}
@@ -188,9 +183,10 @@ def split_cell(config: Mapping[str, Any], runs: Mapping[int, StoredRun], folder:
         if run.state != "complete":
             continue
         header = run.header
+        # Nearly always a run has the same config and generator as the one before it, and joins the same part.
         if (header["config"], header.get("generator")) != seen:
             seen, settings = (header["config"], header.get("generator")), _settings(header["config"])
-            # The data's digest shows what normalisation did, and versions spell its default differently.
+            # Releases store different defaults for `normalize`. Its effect shows in the data's digest anyway.
             ignored = {_NORMALIZE: None} if "generator" in header else {}
             same = (part[2] for part in parts if _given(part[0] | ignored) == _given(settings | ignored))
             alike = (others for others in same if _same_origin(others.values(), [run]))
@@ -202,15 +198,15 @@ def split_cell(config: Mapping[str, Any], runs: Mapping[int, StoredRun], folder:
         header = next((run.header for run in unfinished.values() if run.header.get("config")), {})
         if config := header.get("config", config):
             parts.append((_settings(config), header.get("generator", {}), {}))
-    # An unfinished run might belong to any of the parts, so each of them owns up to it.
+    # An unfinished run might belong to any of the parts, so every part lists it.
     return [StoredCell(s, dict(sorted((own | unfinished).items())), g, folder) for s, g, own in parts]
 
 
 def _cell_folders(results: Path) -> dict[Path, Mapping[str, Any]]:
-    """The folders of cells, be they begun or only planned, each with its planned config if it has one."""
+    """The folder of every cell that was begun or planned, each with its planned config if there is one."""
     if not results.is_dir():
         raise InputError(f"{results} is not a folder. Name the results folder that `noisegraph run` wrote.")
-    # A hidden folder holds no results: a sweep sets the runs that it has replaced aside in one.
+    # Hidden folders are skipped, because a sweep moves the runs that it has replaced into one.
     folders = [results, *(path for path in sorted(results.glob("[!.]*")) if path.is_dir())]
     found: dict[Path, Mapping[str, Any]] = {
         path: {} for path in folders if (path / store.AGGREGATE).exists() or _run_ids(path)
@@ -219,11 +215,11 @@ def _cell_folders(results: Path) -> dict[Path, Mapping[str, Any]]:
         found[results] = store.read_planned(results.resolve().parent).get(results.resolve().name, {})
     found |= {results / name: config for name, config in store.read_planned(results).items()}
     if not found:
-        raise InputError(f"{results} holds no runs. {_where_runs_are(results)}")
+        raise InputError(f"{results} holds no runs. {_advice_for_empty(results)}")
     return found
 
 
-def _where_runs_are(folder: Path) -> str:
+def _advice_for_empty(folder: Path) -> str:
     if (folder / "events.jsonl").exists():
         return f"It is a study's record: use `noisegraph study report {folder}`."
     if store.stamp(folder):
@@ -260,8 +256,15 @@ def _settings(config: Mapping[str, Any]) -> dict[str, Any]:
     return settings | names | {"noise.rate": rate}
 
 
-def _respelled(cell: StoredCell, normalize: Mapping[str | None, bool | None]) -> StoredCell:
-    """Logs without revisions say `normalize: true` by default. It must not part them from later runs on their data."""
+def _with_current_normalize(cell: StoredCell, normalize: Mapping[str | None, bool | None]) -> StoredCell:
+    """Give a cell from an older release the value of `dataset.normalize` that newer runs on the same data have.
+
+    Logs without revisions store that setting's default as true, and newer logs as null. The equal digests show that
+    the data is the same, so the two spellings must not put the cells into different groups.
+
+    Args:
+        normalize: The value in the newer runs, by the digest of their data.
+    """
     data = cell.generator.get("data")
     if "revisions" in cell.generator or not cell.settings.get(_NORMALIZE) or not data or data not in normalize:
         return cell
@@ -269,12 +272,15 @@ def _respelled(cell: StoredCell, normalize: Mapping[str | None, bool | None]) ->
 
 
 def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """A setting that is null is the same as one that an older log lacks."""
+    """The settings that are not null, so that a null compares equal to a setting that an older log lacks."""
     return {key: value for key, value in settings.items() if value is not None}
 
 
 def _same_origin(runs: Iterable[StoredRun], others: Iterable[StoredRun]) -> bool:
-    """Whether the first of each came from the same program and data, with no part or plug-in in two versions."""
+    """Whether two sets of runs came from the same program and data, judged by the first run of each.
+
+    Any built-in component or plug-in that both used must also have the same version in both.
+    """
     one, other = (next((run.header for run in own if run.header), {}) for own in (runs, others))
     ours, theirs = one.get("generator", {}), other.get("generator", {})
     keys = ("name", "data") if "revisions" in ours or "revisions" in theirs else ("name", "data", "plugins")
@@ -289,7 +295,7 @@ def _code(header: Mapping[str, Any]) -> dict[str, str]:
     generator = header.get("generator", {})
     try:
         revisions = revisions_of(header)
-    except KeyError:  # Its config is not whole, so the digest of all the code has to do.
+    except KeyError:  # The stored config is incomplete, so fall back on the digest of all the code.
         revisions = {"noisegraph": generator["code"][:8]}
     plugins = generator.get("plugins") or {}
     return {
@@ -299,13 +305,13 @@ def _code(header: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _merge_copies(cells: Sequence[StoredCell]) -> tuple[list[StoredCell], list[str]]:
-    """Join cells that are stored in several places, counting each run once. Ones that disagree stay apart."""
+    """Merge copies of a cell from several folders, counting each run once. Copies whose scores differ stay apart."""
     merged, notices = [], []
     begun_first = sorted(cells, key=lambda cell: not cell.generator)
     for first, *others in grouped(begun_first, lambda cell: repr(sorted(_given(cell.settings).items()))).values():
         kept = [first]
         for cell in others:
-            copies = [index for index, twin in enumerate(kept) if _is_copy(twin, cell)]
+            copies = [index for index, original in enumerate(kept) if _is_copy(original, cell)]
             index = next((index for index in copies if _agree(kept[index], cell)), None)
             if index is None:
                 kept.append(cell)
@@ -313,24 +319,24 @@ def _merge_copies(cells: Sequence[StoredCell]) -> tuple[list[StoredCell], list[s
                     folders = f"{kept[copies[0]].folder} and {cell.folder}"
                     notices.append(f"{folders} are one cell with two results, so both are shown.")
                 continue
-            twin = kept[index]
-            stored = {run_id: run for run_id, run in twin.runs.items() if run.state != "missing"}
-            runs = {**twin.runs, **cell.runs, **stored, **cell.complete, **twin.complete}
-            kept[index] = replace(twin, runs=dict(sorted(runs.items())))
-            notices.append(f"{twin.folder} and {cell.folder} hold the same cell. Each run counts once.")
+            original = kept[index]
+            stored = {run_id: run for run_id, run in original.runs.items() if run.state != "missing"}
+            runs = {**original.runs, **cell.runs, **stored, **cell.complete, **original.complete}
+            kept[index] = replace(original, runs=dict(sorted(runs.items())))
+            notices.append(f"{original.folder} and {cell.folder} hold the same cell. Each run counts once.")
         merged += kept
     return merged, notices
 
 
 def _is_copy(one: StoredCell, other: StoredCell) -> bool:
-    """Whether cells with the same settings are one. A cell that was never begun is known by its folder's name alone."""
+    """Whether two cells with equal settings are copies. One that was never begun is matched by its folder's name."""
     if not other.generator:
         return one.folder.name == other.folder.name
     return _same_origin((one.complete or one.runs).values(), (other.complete or other.runs).values())
 
 
 def _agree(one: StoredCell, other: StoredCell) -> bool:
-    """Whether each run id that both have tried came out the same."""
+    """Whether the two cells have the same test scores in every run that both completed or failed."""
     tried = ("complete", "failed")
     return all(
         run.result.get("test_cls") == other.runs[run_id].result.get("test_cls")

@@ -28,7 +28,7 @@ _METHOD = {"field": "method", "type": "nominal", "title": "Method"}
 
 
 def forest(title: str, count: int, *, differences: bool, legend: bool) -> Spec:
-    """A mean and interval for each method, over its single runs or, for differences, against zero.
+    """A forest plot: each method's mean and interval, with a tick for each run or, for differences, a line at zero.
 
     Fields: method, order, verdict, and either mean, low, high and a list runs, or gap, gap_low and gap_high.
     """
@@ -126,8 +126,11 @@ def curves(
 
 
 def against_measures(title: str, measures: Sequence[str]) -> Spec:
-    """A scatter for each measure. Fields: the lists score and each measure, and method, which names the
-    first points. Those are means, and the rest are single runs."""
+    """A scatter plot of the score against each oversmoothing measure.
+
+    Fields: the lists score, method and one for each measure. The list method is shorter than the others: the points
+    that it names are the methods' means, and the rest are single runs.
+    """
 
     def either(mean: Any, run: Any) -> dict[str, Any]:
         return {"condition": {"test": "datum.named", "value": mean}, "value": run}
@@ -203,7 +206,7 @@ def _axis(field: str, title: str | None) -> dict[str, Any]:
 
 
 def _logarithmic(values: Sequence[float]) -> dict[str, Any]:
-    """Ticks at 1, 2 and 5 that enclose the values. Vega's own can leave most of a short axis bare."""
+    """A log axis with ticks at 1, 2 and 5 times each power of ten. Vega's default can leave a short axis bare."""
     low, high = min(values), max(values)
     powers = range(math.floor(math.log10(low)) - 1, math.ceil(math.log10(high)) + 2)
     ticks = [float(f"{digit}e{power}") for power in powers for digit in (1, 2, 5)]
@@ -237,7 +240,7 @@ def _points(encoding: Mapping[str, Any], *, legend: bool = False) -> Spec:
 
 
 def _names(position: Mapping[str, Any], *filters: Spec) -> Spec:
-    """A column of names at the right, in the order of the points' heights and joined to them by leaders."""
+    """A column of names at the right, in the order of the points' heights and joined to them by dashed lines."""
     slot = {"value": {"expr": "(datum.slot - 0.5) / datum.slots * height"}}
     leader = {
         "mark": {

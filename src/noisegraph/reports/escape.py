@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 FORMULA = r"[\t\r]|\s*[=+\-@]"
-"""How a text begins that a spreadsheet would run."""
+"""A pattern for the start of a text that a spreadsheet would run as a formula."""
 
 _LATEX = str.maketrans(
     {

@@ -28,6 +28,7 @@ ACCURACY_CURVES = {
 LOSS_CURVES = {"train_loss": "Training", "val_loss": "Validation"}
 
 Drawings = dict[str, tuple[Spec, Sequence[Mapping[str, Any]]]]
+"""For each kind of figure, its Vega-Lite spec and its rows of data."""
 
 
 def of_group(analysis: Analysis, sample: oversmoothing.ScoresAndMeasures, epochs: int) -> dict[str, Figure]:
@@ -37,16 +38,16 @@ def of_group(analysis: Analysis, sample: oversmoothing.ScoresAndMeasures, epochs
     return {kind: Figure(slug(f"{group.title} {kind}"), *drawing) for kind, drawing in drawings.items()}
 
 
-def against_noise(analysis: Analysis, family: Sequence[Group]) -> dict[str, Figure]:
+def against_noise(analysis: Analysis, series: Sequence[Group]) -> dict[str, Figure]:
     """For each noise type with several rates, the score against the rate. Clean labels stand for rate 0."""
-    kinds = grouped(family, lambda group: group.cell.noise_type)
+    kinds = grouped(series, lambda group: group.cell.noise_type)
     clean = kinds.pop("clean", [])
     figures = {}
     for kind, noisy in kinds.items():
         groups = noisy if noisy[0].cell.noise_rate == 0 else clean + noisy
         if len(groups) > 1 and (scored := next((group for group in groups if group.ranked), None)):
             rows = _noise_rows(analysis, groups)
-            name = slug(f"{groups[0].family} {kind} noise-rate")
+            name = slug(f"{groups[0].series_title} {kind} noise-rate")
             figures[kind] = Figure(name, charts.against_noise(_title(scored), len(rows)), rows)
     return figures
 
@@ -73,6 +74,7 @@ def mean_curves(cell: StoredCell, keys: Sequence[str]) -> np.ndarray:
 
 
 def of_methods(analysis: Analysis, group: Group) -> Drawings:
+    """The figures with one mark for each method: scores, differences, memorisation and cost."""
     rows = [_method_row(analysis, entry) | {"order": order} for order, entry in enumerate(group.ranked)]
     compared = any(entry in analysis.comparisons for entry in group.ranked)
     score, count = ("mean", _title(group)), len(rows)

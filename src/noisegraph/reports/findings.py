@@ -8,8 +8,8 @@ from statistics import median_high
 from markupsafe import Markup, escape
 
 from noisegraph import stats
-from noisegraph.reports import caveats, node_errors, outcomes, tables
-from noisegraph.reports.analysis import Analysis, BaselineComparison
+from noisegraph.reports import caveats, node_errors, tables
+from noisegraph.reports.analysis import TESTED, Analysis, BaselineComparison, Outcomes, is_tested
 from noisegraph.reports.cells import grouped
 from noisegraph.reports.groups import Entry, Group
 from noisegraph.reports.tables import counted, decimals_for, full_name, percent
@@ -25,34 +25,36 @@ def plain(sentences: Iterable[Markup]) -> str:
 
 def headline(analysis: Analysis) -> str:
     """The whole report in one line."""
-    fared, groups, baseline = outcomes.by_method(analysis), analysis.groups, analysis.baseline
-    untested = [name for name, own in fared.items() if not outcomes.is_tested(own)]
-    if len(untested) == len(fared):
-        methods = {entry.cell.method for group in groups for entry in group.entries}
+    outcomes, groups, baseline = analysis.outcomes, analysis.groups, analysis.baseline
+    untested = [name for name, own in outcomes.items() if not is_tested(own)]
+    if len(untested) == len(outcomes):
+        methods = {cell.method for cell in analysis.cells}
         where = f"on {groups[0].title}" if len(groups) == 1 else f"in {len(groups)} settings"
         return f"{counted(len(methods), 'method')} {where}"
-    winners = [name for name, own in fared.items() if own["better"]]
-    entries = [entry for group in groups for entry in group.entries]
+    winners = [name for name, own in outcomes.items() if own["better"]]
     if winners and len(groups) > 1:
-        # Among many settings some verdicts arise by chance, so the headline needs a win that allows for them all.
+        # Among many settings some wins arise by chance. The headline names only a method with a win that stays
+        # significant after correcting for all the comparisons in the report.
         sure = {analysis.names[e] for e, c in analysis.comparisons.items() if c.verdict == "better" and c.holds_overall}
         if winners := [name for name in winners if name in sure]:
-            top = max(winners, key=lambda name: (len(fared[name]["better"]), -len(fared[name]["worse"])))
-            return _headline_of_method(top, fared[top], analysis)
+            top = max(winners, key=lambda name: (len(outcomes[name]["better"]), -len(outcomes[name]["worse"])))
+            return _headline_of_method(top, outcomes[top], analysis)
         claim = f"No gain over {baseline} survives the correction for {len(groups)} settings"
     elif not winners:
         claim = f"No method is shown to beat {baseline}"
     elif len(winners) > 1:
-        claim = f"{len(winners)} of {len(fared)} methods beat {baseline}"
+        claim = f"{len(winners)} of {len(outcomes)} methods beat {baseline}"
     else:
-        alone = len(fared) > 1 and not untested and not any(any(entry.gaps.values()) for entry in entries)
+        alone = (
+            len(outcomes) > 1 and not untested and not any(any(entry.unscored.values()) for entry in analysis.entries)
+        )
         claim = f"{'Only ' * alone}{winners[0]} beats {baseline}"
     claim += " on one split" * bool(winners and groups[0].one_split)
     if untested:
         who = tables.listed(untested) if len(untested) <= _NAMED_AT_MOST else f"{len(untested)} methods"
         return f"{claim}; {who} could not be tested"
-    if gaps := sum(len(own["failed"]) + len(own["untested"]) for own in fared.values()):
-        return f"{claim}; {gaps} of {len(fared) * len(groups)} comparisons could not be made"
+    if gaps := sum(len(own["failed"]) + len(own["untested"]) for own in outcomes.values()):
+        return f"{claim}; {gaps} of {len(outcomes) * len(groups)} comparisons could not be made"
     return claim
 
 
@@ -74,7 +76,7 @@ def of_group(analysis: Analysis, group: Group) -> list[Markup]:
         sentences += _what_would_settle(unclear)
     if untested := verdicts.get("untested"):
         sentences.append(Markup("One shared run is too few to test {}.").format(_labels(untested)))
-    if partial := [entry.label for entry in group.ranked if any(entry.gaps.values())]:
+    if partial := [entry.label for entry in group.ranked if any(entry.unscored.values())]:
         sentences.append(Markup("Only some of the planned runs count for {}.").format(_names(partial)))
     if split := caveats.of_split(analysis, group):
         sentences.append(escape(" ".join(split)))
@@ -83,29 +85,32 @@ def of_group(analysis: Analysis, group: Group) -> list[Markup]:
 
 def across_groups(analysis: Analysis) -> list[Markup]:
     """The best rank, each method's wins and losses, and what was left open or never tested."""
-    fared, baseline = outcomes.by_method(analysis), analysis.baseline
+    outcomes, baseline = analysis.outcomes, analysis.baseline
     sentences = _best_rank(analysis)
-    sentences += _records(analysis, "better", "beats", "The baseline is also beaten in at least one setting by {}.")
-    sentences += _records(analysis, "worse", "trails", "In at least one setting, the baseline is also ahead of {}.")
-    if never := [name for name, own in fared.items() if outcomes.is_tested(own) and not own["better"]]:
+    sentences += _wins_or_losses(
+        analysis, "better", "beats", "The baseline is also beaten in at least one setting by {}."
+    )
+    sentences += _wins_or_losses(
+        analysis, "worse", "trails", "In at least one setting, the baseline is also ahead of {}."
+    )
+    if never := [name for name, own in outcomes.items() if is_tested(own) and not own["better"]]:
         sentences.append(Markup("No gain over {} is shown anywhere by {}.").format(baseline, _names(never)))
-    entries = [entry for group in analysis.groups for entry in group.entries]
-    if failed := Counter(analysis.names[entry] for entry in entries if entry.cell.count("failed")):
+    if failed := Counter(analysis.names[entry] for entry in analysis.entries if entry.cell.count("failed")):
         where = [_names([name]) + f" in {counted(count, 'setting')}" for name, count in failed.items()]
         sentences.append(Markup("A failed run leaves no mean for {}.").format(_listed(where)))
-    tested = sum(len(own[outcome]) for own in fared.values() for outcome in outcomes.TESTED)
+    tested = sum(len(own[outcome]) for own in outcomes.values() for outcome in TESTED)
     if unclear := [one for one in analysis.comparisons.values() if one.verdict == "unclear"]:
         sentence = Markup("The runs leave {} of {} open.").format(len(unclear), counted(tested, "comparison"))
         if needed := [one.runs_needed for one in unclear if one.runs_needed and not _passes_alone(one)]:
             sentence += f" If its gap is real, a typical one needs about {median_high(needed):,} fresh runs."
         sentences.append(sentence)
-    if lacking := len(fared) * len(analysis.groups) - tested:
+    if lacking := len(outcomes) * len(analysis.groups) - tested:
         text = Markup("{} with {} could not be made.")
         sentences.append(text.format(counted(lacking, "further comparison" if tested else "comparison"), baseline))
     return sentences + [escape(sentence) for sentence in caveats.across_groups(analysis)]
 
 
-def _headline_of_method(name: str, own: outcomes.Outcomes, analysis: Analysis) -> str:
+def _headline_of_method(name: str, own: Outcomes, analysis: Analysis) -> str:
     wins = f"beats {analysis.baseline} in {len(own['better'])} of {len(analysis.groups)} settings"
     if fixed := sum(bool(group.one_split) for group in own["better"]):
         which = f"{fixed} of them " if fixed < len(own["better"]) else "each " * (fixed > 1)
@@ -116,20 +121,20 @@ def _headline_of_method(name: str, own: outcomes.Outcomes, analysis: Analysis) -
 
 
 def _best_rank(analysis: Analysis) -> list[Markup]:
-    contests, ranked = len(analysis.contests), analysis.standings
-    if contests < 2:
+    complete, ranked = len(analysis.complete_groups), analysis.standings
+    if complete < 2:
         return []
     leaders = [one.label for one in ranked if one.mean_rank == ranked[0].mean_rank]
     among = f" of the {len(ranked)} methods that have one" * (len(ranked) < len(set(analysis.names.values())))
-    where = f"{contests} settings"
-    if contests < len(analysis.groups):
-        where = f"the {contests} of {len(analysis.groups)} settings in which every ranked method has a mean"
+    where = f"{complete} settings"
+    if complete < len(analysis.groups):
+        where = f"the {complete} of {len(analysis.groups)} settings in which every ranked method has a mean"
     verb = "has" if len(leaders) == 1 else "share"
     text = Markup("{} {} the best mean rank{}, {:.1f} over {}.")
     return [text.format(_names(leaders), verb, among, ranked[0].mean_rank, where)]
 
 
-def _records(analysis: Analysis, verdict: str, verb: str, about_the_rest: str) -> list[Markup]:
+def _wins_or_losses(analysis: Analysis, verdict: str, verb: str, about_the_rest: str) -> list[Markup]:
     """The methods that have this verdict most often, with their margins, and then the names of all the others."""
     pairs = [pair for pair in analysis.comparisons.items() if pair[1].verdict == verdict]
     methods = sorted(grouped(pairs, lambda pair: analysis.names[pair[0]]).items(), key=lambda item: -len(item[1]))
@@ -147,6 +152,7 @@ def _records(analysis: Analysis, verdict: str, verb: str, about_the_rest: str) -
 
 
 def _leader(analysis: Analysis, group: Group, decimals: int) -> Markup:
+    """The sentence that names the method with the highest mean, and those that are tied with it."""
     top, metric = group.ranked[0], full_name(group.metric)
     claim = f"has a {metric} of"
     if len(group.ranked) > 1:
@@ -156,9 +162,10 @@ def _leader(analysis: Analysis, group: Group, decimals: int) -> Markup:
     runs = f"over {len(top.scores):,} runs" if len(top.scores) > 1 else "in a single run, which gives no interval"
     sentence = Markup("{} {} {}% {}").format(_names([top.label]), claim, percent(top.mean, decimals), runs)
     if analysis.baselines(group) == [top] or not group.best:
-        return sentence + "."  # Any comparisons with the baseline say the rest.
+        return sentence + "."  # Other sentences compare each method with the baseline.
     if tied := group.best[1:]:
-        # The best of many is held to a stricter test than a method against the baseline, which has its own sentence.
+        # The test for a tie with the best is stricter than the test against the baseline. If the top method passes
+        # the latter, another sentence says that it beats the baseline, so the baseline is not named as tied here.
         against = analysis.comparisons.get(top)
         named = [e.label for e in tied if not (against and against.verdict == "better" and e is against.baseline)]
         return sentence + (Markup("; {} cannot be told from it.").format(_names(named)) if named else ".")
@@ -207,6 +214,7 @@ def _margins(
 
 
 def _what_would_settle(unclear: Pairs) -> list[Markup]:
+    """For comparisons that are not significant: which fail only after correction, and how many runs the rest need."""
     sentences = []
     if close := [pair for pair in unclear if _passes_alone(pair[1])]:
         text = Markup("{} would pass as the only comparison, but not after correcting for the others.")
@@ -221,6 +229,7 @@ def _what_would_settle(unclear: Pairs) -> list[Markup]:
 
 
 def _passes_alone(comparison: BaselineComparison) -> bool:
+    """Whether it is significant before any correction for multiple comparisons."""
     return comparison.p is not None and comparison.p < 1 - stats.LEVEL
 
 

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from noisegraph import stats
-from noisegraph.reports import caveats, escape, findings, node_errors, outcomes, tables
-from noisegraph.reports.analysis import Analysis
-from noisegraph.reports.cells import count_runs
+from noisegraph.reports import caveats, escape, findings, node_errors, tables
+from noisegraph.reports.analysis import OUTCOMES, Analysis
 from noisegraph.reports.groups import Entry, Group
 from noisegraph.reports.tables import TextTable
 
@@ -19,8 +18,9 @@ _KEY = (
     f"Scores in percent, as mean ± sample deviation. Bold: {tables.BEST_KEY}. "
     "Δ: paired difference from the baseline, with its 95% interval; p: paired t-test with Holm's correction."
 )
-# Such as "+1.2 [-0.3, +2.7]" or "<0.001". Markdown finds no markup in these, so they are spared its backslashes.
+# Such as "+1.2 [-0.3, +2.7]" or "<0.001". Markdown reads no markup in such values, so they are not escaped.
 _NUMBERS = re.compile(r"[\d .,+\-±<\[\]]*")
+# The CSV's names for the values of `_comparison`, in the same order.
 _COMPARED = (
     "baseline",
     "paired_runs",
@@ -76,13 +76,12 @@ def csv(analysis: Analysis) -> str:
 
 def document(analysis: Analysis) -> dict[str, Any]:
     """All the numbers, with scores as fractions."""
-    cells, fared = [entry.cell for _, entry in _entries(analysis)], outcomes.by_method(analysis)
-    counts = count_runs(cells)
+    outcomes = analysis.outcomes
     return {
         "format": FORMAT,
         "level": stats.LEVEL,
-        "runs": {state: counts[state] for state in ("complete", "failed", "damaged", "missing")}
-        | {"all_cells_counted": all(cell.planned for cell in cells)},
+        "runs": {state: analysis.run_counts[state] for state in ("complete", "failed", "damaged", "missing")}
+        | {"all_cells_counted": analysis.all_cells_counted},
         "cells": [_cell(analysis, *place) | _limits(analysis, *place) for place in _entries(analysis)],
         "comparisons": [
             _identity(group, entry) | _comparison(analysis, group, entry) | {"one_split": group.one_split}
@@ -92,7 +91,7 @@ def document(analysis: Analysis) -> dict[str, Any]:
         "standings": [
             {"label": one.label, "mean_rank": one.mean_rank}
             | dict(zip(("probability_of_improvement", "low", "high"), one.improvement or [None] * 3, strict=True))
-            | {word: len(fared[one.label][word]) if one.label in fared else None for word in outcomes.OUTCOMES}
+            | {word: len(outcomes[one.label][word]) if one.label in outcomes else None for word in OUTCOMES}
             for one in analysis.standings
         ],
         "notices": [
@@ -115,7 +114,7 @@ def _cell(analysis: Analysis, group: Group, entry: Entry) -> dict[str, Any]:
     return {
         **_identity(group, entry),
         "n": len(entry.scores),
-        **entry.gaps,
+        **entry.unscored,
         "mean": entry.mean,
         **{key: getattr(interval, key, None) for key in ("sd", "low", "high")},
         "best": entry in group.best,
@@ -153,7 +152,7 @@ def _markdown_section(table: TextTable, finding: str) -> list[str]:
 
 
 def markdown_table(table: TextTable) -> list[str]:
-    """Its grid and its notes."""
+    """The table as one block of Markdown, followed by a block for each of its notes."""
     lines = [[escape.markdown(name) for name in table.header], [":--", *["--:"] * (len(table.header) - 1)]]
     for row in table.rows:
         label = escape.markdown(row.label)

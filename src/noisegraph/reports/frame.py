@@ -14,11 +14,30 @@ log = logging.getLogger(__name__)
 
 
 def load_results(*folders: PathLike) -> "pd.DataFrame":
-    """One row for each run in these results folders (by default, `results`).
+    """Read stored runs into a pandas DataFrame, for an analysis of your own.
 
-    The columns are the names (`dataset`, `backbone`, `method`, `noise_type`, `noise_rate`), `run_id`, `state`
-    and `problem`; the scores (`test_accuracy`, `test_MAD`, `time_training_total`, …); every setting under its
-    dotted key; and where the run came from. A failed, damaged or missing run has NaN for its scores.
+    Args:
+        *folders: Results folders that a sweep wrote, or folders of single cells. By default, `results`.
+
+    Returns:
+        One row for each run. The columns are `dataset`, `backbone`, `method`, `noise_type`, `noise_rate`, `run_id`,
+        `state` and `problem`; the scores, such as `test_accuracy` and `time_training_total`; every setting under its
+        dotted key, such as `training.lr`; and `source`, `data_digest`, `code_digest` and `folder`. A failed, damaged
+        or missing run has NaN for its scores.
+
+    Example:
+        >>> import noisegraph
+        >>> config = {
+        ...     "dataset": {"name": "csbm", "num_nodes": 300},
+        ...     "noise": {"type": "uniform", "rate": 0.3},
+        ...     "model": {"name": "gcn"},
+        ...     "training": {"method": "standard", "epochs": 20},
+        ... }
+        >>> sweep = noisegraph.run_sweep(config, "results", num_runs=2, progress=False)
+        >>> noisegraph.load_results("results")[["method", "run_id", "state", "training.epochs"]]
+             method  run_id     state  training.epochs
+        0  standard       1  complete               20
+        1  standard       2  complete               20
     """
     import pandas as pd
 

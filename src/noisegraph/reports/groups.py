@@ -1,4 +1,7 @@
-"""Cells sorted into groups that may be compared run by run, each labelled by what sets it apart."""
+"""Sorting cells into groups whose methods may be compared run by run, and labelling each by what sets it apart.
+
+A group is what the manual and the reports call a *setting*: one dataset, split, noise and backbone.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,9 +19,9 @@ from noisegraph.results.store import StoredRun
 BASELINE = "standard"
 NAMED = tuple(NAMES.values())
 
-# Methods are ranked together only if they agree in these, besides the draw.
-_CONTEST = ("model.name", "training.mode", "source", "data")
-# GLNBench's logs do not hold the number of classes.
+# Cells are ranked together only if they agree in these, and in their `draw_settings`.
+_GROUP_KEYS = ("model.name", "training.mode", "source", "data")
+# The datasets with two classes, listed here because GLNBench's logs do not hold the number of classes.
 _TWO_CLASS = ("minesweeper", "tolokers", "questions", "pattern")
 
 
@@ -39,13 +42,13 @@ class Entry:
 
     @cached_property
     def mean(self) -> float | None:
-        """None if a run failed: a mean of the survivors would flatter an unstable method."""
-        if self.cell.count("failed") or not self.scores or (self.cell.needs_every_run and any(self.gaps.values())):
+        """The mean score. It is None if a run failed, as a mean of the others would flatter an unstable method."""
+        if self.cell.count("failed") or not self.scores or (self.cell.needs_every_run and any(self.unscored.values())):
             return None
         return float(np.mean(list(self.scores.values())))
 
     @property
-    def gaps(self) -> dict[str, int]:
+    def unscored(self) -> dict[str, int]:
         """How many runs gave no score, by cause."""
         counts = {state: self.cell.count(state) for state in ("failed", "damaged", "missing")}
         return counts | {"undefined": len(self.cell.complete) - len(self.scores)}
@@ -66,7 +69,7 @@ class Group:
 
     @property
     def cell(self) -> StoredCell:
-        """One of its cells, for what they all share."""
+        """Its first cell, from which to read what all its cells share, such as the dataset."""
         return self.entries[0].cell
 
     @property
@@ -81,7 +84,7 @@ class Group:
         return ", ".join(filter(None, (self.cell.dataset, self.cell.backbone, self.noise, self.variant)))
 
     @property
-    def family(self) -> str:
+    def series_title(self) -> str:
         """Its title without the noise."""
         return ", ".join(filter(None, (self.cell.dataset, self.cell.backbone, self.variant)))
 
@@ -103,7 +106,7 @@ class Group:
 
     @cached_property
     def mixed(self) -> dict[str, dict[str, list[str]]]:
-        """What the runs behind its means differ in, besides their settings: each value, and the rows that have it."""
+        """The facts of the environment in which its runs differ, as {fact: {value: labels of the entries with it}}."""
         found: dict[str, dict[str, list[str]]] = {}
         for entry in self.ranked:
             facts = (fact for run in entry.cell.complete.values() for fact in environment(run.header).items())
@@ -118,7 +121,7 @@ class Group:
 
     @cached_property
     def best(self) -> list[Entry]:
-        """The top entry and those that cannot be told from it. A single run enters no test."""
+        """The top entry and those statistically tied with it. Entries with a single run cannot be tested."""
         tested = [entry for entry in self.ranked if len(entry.scores) > 1]
         if len(tested) < 2 or tested[0] is not self.ranked[0]:
             return []
@@ -127,9 +130,10 @@ class Group:
 
 
 def make_groups(cells: Sequence[StoredCell], baseline: str, metric: str | None = None) -> list[Group]:
+    """The cells in groups, scored by `metric`. By default that is accuracy, or ROC-AUC on two-class data."""
     differs = _differences(cells)
     identities = {cell: _identity(cell, cells_alike) for cells_alike in _by_dataset(cells) for cell in cells_alike}
-    paired = grouped(cells, lambda cell: _contest(identities[cell]))
+    paired = grouped(cells, lambda cell: _group_key(identities[cell]))
     groups = [
         _group(part, differs, metric)
         for comparable in paired.values()
@@ -150,7 +154,7 @@ def shared_settings(cell: StoredCell) -> dict[str, Any]:
 
 
 def draw_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Run k of two cells has the same graph, split, noisy labels and seeds only if they agree in these."""
+    """The settings that decide a run's graph, split, noisy labels and seeds. Paired runs must agree in them."""
     blocks = (f"{settings.get(key)}_params." for key in ("dataset.name", "noise.type"))
     prefixes = ("dataset.", "noise.", "seed", *blocks)
     return {key: value for key, value in settings.items() if key.startswith(prefixes)}
@@ -166,7 +170,7 @@ def describe(settings: Mapping[str, Any]) -> str:
 
 
 def spell(value: Any) -> str:
-    """A value as a config spells it."""
+    """A value as it is written in YAML, such as `true` or `null`."""
     return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
@@ -174,12 +178,12 @@ def _values(settings: Mapping[str, Any], keys: Iterable[str]) -> str:
     return repr([(key, settings.get(key)) for key in sorted(keys) if settings.get(key) is not None])
 
 
-def _contest(identity: Mapping[str, Any]) -> str:
-    return _values(identity, [*draw_settings(identity), *_CONTEST])
+def _group_key(identity: Mapping[str, Any]) -> str:
+    return _values(identity, [*draw_settings(identity), *_GROUP_KEYS])
 
 
 def _by_dataset(cells: Sequence[StoredCell]) -> Iterable[list[StoredCell]]:
-    """Cells that name the same data, those with a digest of it first."""
+    """The cells grouped by their dataset settings. In each list, those that record the data's digest come first."""
     by_digest = sorted(cells, key=lambda cell: not cell.generator.get("data"))
     return grouped(by_digest, _dataset_key).values()
 
@@ -190,32 +194,36 @@ def _dataset_key(cell: StoredCell) -> tuple[str, str]:
 
 
 def _identity(cell: StoredCell, alike: Sequence[StoredCell]) -> dict[str, Any]:
-    """A cell whose runs are all missing has no digest, and is listed with those that name the same data."""
+    """A cell's settings, with the program that ran it and the digest of its data.
+
+    A cell whose runs are all missing has no digest, so it borrows one from the cells `alike` in dataset settings.
+    """
     data = cell.generator.get("data") or alike[0].generator.get("data")
     return {**cell.settings, "source": cell.source, "data": data}
 
 
 def _differences(cells: Sequence[StoredCell]) -> dict[StoredCell, dict[str, Any]]:
-    """For each cell, what differs among the cells of its dataset and backbone."""
+    """For each cell, its values of the settings that vary among the cells with its dataset and backbone."""
     differs: dict[StoredCell, dict[str, Any]] = {}
     several_sources = len({cell.source for cell in cells}) > 1
-    for family in grouped(cells, lambda cell: (cell.source, cell.dataset, cell.backbone)).values():
-        keys = _varying_keys(family)
-        for cell in family:
+    for related in grouped(cells, lambda cell: (cell.source, cell.dataset, cell.backbone)).values():
+        keys = _varying_keys(related)
+        for cell in related:
             differs[cell] = {"source": cell.source} if several_sources else {}
             differs[cell] |= {key: cell.settings[key] for key in keys if key in cell.settings}
     for alike in _by_dataset(cells):
         if len({cell.generator.get("data") for cell in alike} - {None, ""}) > 1:
             for cell in alike:
                 differs[cell]["data"] = _identity(cell, alike)["data"][:8]
-    _tell_twins_apart(differs)
+    _distinguish_equal_labels(differs)
     return differs
 
 
 def _varying_keys(cells: Sequence[StoredCell]) -> list[str]:
-    """A component's own block is compared only among the cells that choose it, as the others have none.
+    """The settings that vary among these cells, and so belong in their labels.
 
-    Likewise, a noise setting such as its seed does not set noisy cells apart from clean ones, which never use it.
+    A `<name>_params` block is compared only among the cells that choose that component, since the others lack it.
+    Likewise, a noise setting such as `noise.seed` is not compared between noisy cells and clean ones, which ignore it.
     """
     keys = [key for key in varying([cell.settings for cell in cells]) if not is_in_block(key) and key not in NAMED]
     kinds = grouped(cells, lambda cell: cell.noise_type == "clean").values()
@@ -227,22 +235,24 @@ def _varying_keys(cells: Sequence[StoredCell]) -> list[str]:
     return keys
 
 
-def _tell_twins_apart(differs: Mapping[StoredCell, dict[str, Any]]) -> None:
-    """Label cells with the same settings and data by the first thing that does tell them apart."""
-    for twins in grouped(differs, lambda c: (_values(c.settings, NAMED), repr(differs[c]))).values():
-        if len(twins) > 1:
-            clues = (
-                ("results", [str(cell.folder.parent) for cell in twins]),
-                ("code", [str(cell.code)[:8] for cell in twins]),
-                ("folder", [f"{cell.folder}/run_{min(cell.complete, default=1)}" for cell in twins]),
+def _distinguish_equal_labels(differs: Mapping[StoredCell, dict[str, Any]]) -> None:
+    """Where cells would get equal labels, add the results folder, code digest or run folder: the first to differ."""
+    for equals in grouped(differs, lambda c: (_values(c.settings, NAMED), repr(differs[c]))).values():
+        if len(equals) > 1:
+            candidates = (
+                ("results", [str(cell.folder.parent) for cell in equals]),
+                ("code", [str(cell.code)[:8] for cell in equals]),
+                ("folder", [f"{cell.folder}/run_{min(cell.complete, default=1)}" for cell in equals]),
             )
-            key, values = next((clue for clue in clues if len(set(clue[1])) == len(twins)), clues[-1])
-            for cell, value in zip(twins, values, strict=True):
+            key, values = next(
+                (candidate for candidate in candidates if len(set(candidate[1])) == len(equals)), candidates[-1]
+            )
+            for cell, value in zip(equals, values, strict=True):
                 differs[cell][key] = value
 
 
 def _one_baseline_each(cells: list[StoredCell], baseline: str) -> list[list[StoredCell]]:
-    """Divide a contest by what its baselines differ in, so that each method meets its like."""
+    """If the baseline was run with several settings, split the cells by those, so that each part has one baseline."""
     baselines = [cell for cell in cells if cell.method == baseline]
     if len(baselines) in (0, 1, len(cells)):
         return [cells]
@@ -254,6 +264,7 @@ def _one_baseline_each(cells: list[StoredCell], baseline: str) -> list[list[Stor
 
 def _group(cells: Sequence[StoredCell], differs: Mapping[StoredCell, Mapping[str, Any]], metric: str | None) -> Group:
     metric = metric or headline_metric(_num_classes(cells))
+    # What varies within the group goes into the entries' labels. The rest of what differs goes into its title.
     inner = varying([differs[cell] for cell in cells])
     inner += [key for key in differs[cells[0]] if key.startswith(f"{cells[0].method}_params.")]
     entries = []

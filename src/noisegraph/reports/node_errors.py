@@ -1,7 +1,8 @@
 """The test nodes' own sampling error: how far another sample of test nodes could move a score or a difference.
 
-More runs on one split shrink the interval of a mean, but not the luck of the nodes on which all are scored. A score
-is a sum over test nodes, so that luck is measured by the spread of each node's part in it, averaged over the runs.
+More runs on one split narrow the interval of a mean, but they are all scored on the same nodes, which may happen to be
+easy or hard. A score is a sum of one contribution for each test node. We average each node's contribution over the
+runs, and estimate the error from how much those averages vary between the nodes.
 """
 
 import math
@@ -25,8 +26,8 @@ from noisegraph.results.store import StoredRun
 # many further nodes that each move the score by a whole step.
 _UNSEEN_NODES = 3
 
-Parts = tuple[np.ndarray, float]
-"""What each test node adds to a score, less the mean of those parts, and the most that one node can add."""
+Contributions = tuple[np.ndarray, float]
+"""Each test node's contribution to a score, centred on zero, and the most that one node can change the score."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,9 @@ class NodeErrors:
     """Half-widths of 95% intervals over samples of test nodes, for the same trained models.
 
     Attributes:
-        scores, differences: For the entries whose runs stored how they did on each node.
-        bounds: For the other entries' accuracy, the greatest error that it can have.
+        scores: The error of each entry's mean, where its runs stored their result for each test node.
+        differences: The error of those entries' differences from the baseline.
+        bounds: An upper bound on the error of the other entries' accuracy.
     """
 
     scores: Mapping[Entry, float] = field(default_factory=dict)
@@ -47,14 +49,14 @@ _KNOWN: WeakKeyDictionary[Group, NodeErrors] = WeakKeyDictionary()
 
 
 def of_group(analysis: Analysis, group: Group) -> NodeErrors:
-    """It is empty unless the runs share their test nodes. Otherwise the runs' own interval includes this error."""
+    """The errors in a group whose runs share their test nodes. In any other, the runs' own interval covers them."""
     if group not in _KNOWN:
         _KNOWN[group] = _measure(analysis, group) if group.one_split else NodeErrors()
     return _KNOWN[group]
 
 
 def may_be_luck(analysis: Analysis, group: Group) -> list[Entry]:
-    """The entries whose verdict against the baseline does not outlast this error added to that of the runs."""
+    """The entries with a significant win or loss that is smaller than this error and the runs' error combined."""
     return [
         entry
         for entry, error in of_group(analysis, group).differences.items()
@@ -71,8 +73,8 @@ def half_width(variance: float, step: float) -> float:
 
 def _measure(analysis: Analysis, group: Group) -> NodeErrors:
     @cache
-    def parts(entry: Entry, run_ids: frozenset[int]) -> Parts | None:
-        return _mean_parts((entry.cell.runs[run_id] for run_id in sorted(run_ids)), group.metric)
+    def parts(entry: Entry, run_ids: frozenset[int]) -> Contributions | None:
+        return _mean_contributions((entry.cell.runs[run_id] for run_id in sorted(run_ids)), group.metric)
 
     scores, differences, bounds = {}, {}, {}
     for entry in group.ranked:
@@ -90,17 +92,17 @@ def _measure(analysis: Analysis, group: Group) -> NodeErrors:
     return NodeErrors(scores, differences, bounds)
 
 
-def _mean_parts(runs: Iterable[StoredRun], metric: str) -> Parts | None:
-    """None unless every run stored what this metric needs."""
+def _mean_contributions(runs: Iterable[StoredRun], metric: str) -> Contributions | None:
+    """The nodes' contributions averaged over the runs, or None unless every run stored what this metric needs."""
     total, step, count = np.zeros(1), 0.0, 0
     for run in runs:
-        if (parts := _parts(run, metric)) is None:
+        if (parts := _contributions(run, metric)) is None:
             return None
         total, step, count = total + parts[0], parts[1], count + 1
     return total / count, step
 
 
-def _parts(run: StoredRun, metric: str) -> Parts | None:
+def _contributions(run: StoredRun, metric: str) -> Contributions | None:
     if metric not in ("accuracy", "roc_auc") or not (count := splits.recorded_count([run])):
         return None
     scores = run.result["test_cls"]
@@ -113,11 +115,11 @@ def _parts(run: StoredRun, metric: str) -> Parts | None:
     probabilities = _stored(run, "test_probabilities", store.read_test_probabilities, count)
     if probabilities is None:
         return None
-    return _parts_of_area(probabilities, (probabilities > 0.5) == correct, scores["roc_auc"])
+    return _auc_contributions(probabilities, (probabilities > 0.5) == correct, scores["roc_auc"])
 
 
-def _parts_of_area(probabilities: np.ndarray, positive: np.ndarray, area: float) -> Parts | None:
-    """A node's part in the ROC-AUC is the share of the other class against which it is rightly ordered (DeLong)."""
+def _auc_contributions(probabilities: np.ndarray, positive: np.ndarray, area: float) -> Contributions | None:
+    """A node contributes to the ROC-AUC the share of the other class that it is ranked correctly against (DeLong)."""
     positives, negatives = int(positive.sum()), int((~positive).sum())
     if not positives or not negatives:
         return None
@@ -125,7 +127,7 @@ def _parts_of_area(probabilities: np.ndarray, positive: np.ndarray, area: float)
     for members in (positive, ~positive):
         others_below[members] -= stats.ranks(probabilities[members])
     shares = np.where(positive, others_below / negatives, 1 - others_below / positives)
-    if abs(shares.mean() - area) > 2e-3:  # Probabilities are stored in single precision, which ties a few.
+    if abs(shares.mean() - area) > 2e-3:  # The tolerance allows for ties caused by storing in single precision.
         return None
     return (shares - shares.mean()) / np.where(positive, positives, negatives), 1 / min(positives, negatives)
 

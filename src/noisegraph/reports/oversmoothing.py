@@ -1,4 +1,4 @@
-"""How the test score goes with the oversmoothing of the test embeddings: correlations and regressions."""
+"""How the test score relates to the oversmoothing of the test embeddings: correlations and regressions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from noisegraph.core.scores import METRICS
 from noisegraph.reports.groups import Group
 from noisegraph.reports.tables import UNDEFINED, Row, TextTable, fixed
 
-# EDir is last, and no predictor, because it mostly measures the scale of the embeddings.
+# EDir is left out of the regressions, because it mostly measures the scale of the embeddings. It must stay last.
 PREDICTORS = ("NumRank", "Erank", "MAD", "EProj")
 MEASURES = (*PREDICTORS, "EDir")
 

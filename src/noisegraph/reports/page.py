@@ -7,20 +7,20 @@ from typing import Any
 from noisegraph import stats
 from noisegraph.reports import caveats, figures, findings, oversmoothing, provenance, tables
 from noisegraph.reports.analysis import Analysis
-from noisegraph.reports.cells import count_runs, grouped
+from noisegraph.reports.cells import grouped
 from noisegraph.reports.groups import NAMED, Group, shared_settings, varying
 from noisegraph.reports.rendering import Figure, render
 
-# The points that all training curves may have between them, which bounds the size of the page.
+# The most epochs that the training curves show in total. Thinning them to this bounds the size of the page.
 _CURVE_POINTS = 50_000
 
 
 @dataclass(frozen=True)
 class NoiseSeries:
-    """Groups that differ only in their noise, with what can be drawn of them.
+    """Groups that differ only in their noise, with their figures.
 
     Attributes:
-        samples: One for each group that has a ranked entry.
+        samples: The scores and oversmoothing measures of each group in which some method has a mean.
         drawings: Each of those groups' figures, by kind.
         against_noise: A figure for each noise type that has several rates.
     """
@@ -32,15 +32,11 @@ class NoiseSeries:
 
 
 def html(analysis: Analysis) -> str:
-    cells = [entry.cell for group in analysis.groups for entry in group.entries]
     return render(
         "report.html",
         analysis=analysis,
-        families=_families(analysis),
-        cells=cells,
-        runs=count_runs(cells),
-        planned=all(cell.planned for cell in cells),
-        varied=[key for key in varying([shared_settings(cell) for cell in cells]) if key not in NAMED],
+        all_series=_all_series(analysis),
+        varied=[key for key in varying([shared_settings(cell) for cell in analysis.cells]) if key not in NAMED],
         choices=[_choice(group) for group in analysis.groups],
         # The template lays out what these modules compute.
         findings=findings,
@@ -54,24 +50,24 @@ def html(analysis: Analysis) -> str:
 
 
 def all_figures(analysis: Analysis) -> Iterator[Figure]:
-    for family in _families(analysis):
-        yield from family.against_noise.values()
-        for drawings in family.drawings.values():
+    for series in _all_series(analysis):
+        yield from series.against_noise.values()
+        for drawings in series.drawings.values():
             yield from drawings.values()
 
 
-def _families(analysis: Analysis) -> list[NoiseSeries]:
-    epochs = min(200, max(10, _CURVE_POINTS // sum(len(group.entries) for group in analysis.groups)))
-    families = []
-    for groups in grouped(analysis.groups, lambda group: group.family).values():
+def _all_series(analysis: Analysis) -> list[NoiseSeries]:
+    epochs = min(200, max(10, _CURVE_POINTS // len(analysis.entries)))
+    all_series = []
+    for groups in grouped(analysis.groups, lambda group: group.series_title).values():
         samples = [oversmoothing.sample(group) for group in groups if group.ranked]
         drawings = {one.group: figures.of_group(analysis, one, epochs) for one in samples}
-        families.append(NoiseSeries(groups, samples, drawings, figures.against_noise(analysis, groups)))
-    return families
+        all_series.append(NoiseSeries(groups, samples, drawings, figures.against_noise(analysis, groups)))
+    return all_series
 
 
 def _choice(group: Group) -> dict[str, Any]:
-    """What the filters must show for a group to be the one in view."""
+    """The values of the page's four filters that select this group."""
     cell = group.cell
     return {
         "dataset": cell.dataset,

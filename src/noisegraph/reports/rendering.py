@@ -65,7 +65,8 @@ def render(template: str, *, search: Sequence[Path] = (), **context: Any) -> str
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    # Figures often share a spec or their rows, and the page holds each of those once.
+    # Figures often share a spec or their rows. The page holds each distinct JSON text once, and a figure refers to it
+    # by the index that `piece` returns.
     pieces: dict[str, int] = {}
     environment.globals.update(
         theme=theme(),
@@ -95,16 +96,16 @@ def _json(value: Any) -> str:
 
 
 def _packed(pieces: Iterable[str]) -> str:
-    """JSON texts as one array, in gzip and base64: a third of the size, and inert inside a page."""
+    """JSON texts as one array, in gzip and base64: a third of the size, and never read as markup."""
     return base64.b64encode(gzip.compress(f"[{','.join(pieces)}]".encode(), 3, mtime=0)).decode()
 
 
 def _plotting_library() -> str:
-    """Vega-Lite as one script. Bundling it takes longer than the rest of a report, so it is kept."""
+    """Vega-Lite as one script. Bundling it takes longer than the rest of a report, so it is cached on disk."""
     path = cache_folder() / f"vega-{version('vl-convert-python')}.js"
     with suppress(OSError):
         return path.read_text(encoding="utf-8")
     script = vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
-    with suppress(OSError):  # A read-only home costs only time.
+    with suppress(OSError):  # If the cache is read-only, the next report bundles it again.
         write_atomically(path, script.encode())
     return script

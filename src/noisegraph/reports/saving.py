@@ -1,4 +1,4 @@
-"""Choosing the format of a report, and writing it where it can do no harm."""
+"""Choosing the format of a report, and writing it without ever replacing a stored result."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -25,7 +25,7 @@ def format_of(path: Path, offered: Collection[str]) -> str:
 
 
 def encoded(text: str) -> bytes:
-    """A path or an argument can hold bytes that are not text, and those must not keep a report from being written."""
+    """The text in UTF-8. Bytes from a path or an argument that are not valid text are escaped, and cause no error."""
     return text.encode(errors="backslashreplace")
 
 

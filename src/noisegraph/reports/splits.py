@@ -8,7 +8,8 @@ from noisegraph.reports.cells import number
 from noisegraph.results.records import FILE_KEYS
 from noisegraph.results.store import StoredRun
 
-# Logs without `test_nodes` tell only the dataset's name. The catalog cannot be asked, as it needs PyTorch.
+# How each built-in dataset is split by default, for older logs that do not record their test nodes. The catalog of
+# datasets has the same facts, but importing it would import PyTorch. A test checks that the two agree.
 SPLIT_BY_GRAPH = frozenset({"pattern", "cluster", "pascalvoc-sp", "coco-sp"})
 SPLIT_GIVEN = SPLIT_BY_GRAPH | {
     *("cora", "citeseer", "pubmed", "roman-empire", "amazon-ratings", "minesweeper", "tolokers", "questions"),
@@ -45,6 +46,6 @@ def recorded_count(runs: Iterable[StoredRun]) -> int | None:
 
 
 def least_count(runs: Iterable[StoredRun]) -> int | None:
-    """The fewest test nodes that could give the accuracies of our own logs, unless that is too few to mean much."""
+    """The fewest test nodes that could give the accuracies in noisegraph's logs, or None if that is 20 or fewer."""
     step = stats.score_step(number(run, "test_cls", "accuracy") or 0 for run in runs if "generator" in run.header)
     return round(1 / step) if 0 < step < 1 / 20 else None

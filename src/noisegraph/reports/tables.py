@@ -1,4 +1,4 @@
-"""The tables that people read, as plain text that any format can set. Scores are in percent."""
+"""The tables of a report as strings, which each output format then lays out. Scores are in percent."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,8 +6,8 @@ from statistics import median
 
 import numpy as np
 
-from noisegraph.reports import node_errors, outcomes
-from noisegraph.reports.analysis import Analysis, BaselineComparison
+from noisegraph.reports import node_errors
+from noisegraph.reports.analysis import OUTCOMES, TESTED, Analysis, BaselineComparison
 from noisegraph.reports.cells import defined_mean
 from noisegraph.reports.groups import Entry, Group
 
@@ -38,7 +38,7 @@ def full_name(metric: str, capital: bool = False) -> str:
 
 
 def capitalised(text: str) -> str:
-    """Unlike `str.capitalize`, it leaves ROC-AUC in capitals."""
+    """The text with a capital first letter. Unlike `str.capitalize`, this leaves "ROC-AUC" in capitals."""
     return text[0].upper() + text[1:]
 
 
@@ -47,8 +47,8 @@ class Row:
     """A label and its numbers.
 
     Attributes:
-        best: It cannot be told from the top row.
-        verdict: How it fares against the baseline.
+        best: Whether it is the top row or statistically tied with it. Such rows are bold.
+        verdict: The result of its test against the baseline, such as "better", if it was compared.
     """
 
     label: str
@@ -59,6 +59,8 @@ class Row:
 
 @dataclass(frozen=True)
 class TextTable:
+    """A table whose numbers are already formatted, with `notes` to show below it."""
+
     title: str
     header: Sequence[str]
     rows: Sequence[Row]
@@ -74,6 +76,7 @@ def percent(value: float | None, decimals: int = 1) -> str:
 
 
 def points(value: float | None, decimals: int = 1) -> str:
+    """A difference of fractions in percentage points, with its sign."""
     return fixed(value, f"+z.{decimals}f", 100)
 
 
@@ -124,26 +127,28 @@ def leaderboard(analysis: Analysis, group: Group, *, planning: bool = True) -> T
 
 
 def leaderboard_key(analysis: Analysis, *groups: Group) -> str:
-    """What the column that only a fixed split has means, if the leaderboard of one of these groups has it."""
+    """The legend of the column "± nodes", or "" if none of these groups' leaderboards has that column."""
     shown = any(node_errors.of_group(analysis, group).differences for group in groups)
     return f"{_NODE_ERROR}: the 95% sampling error that the shared test nodes add to Δ." if shown else ""
 
 
 def standings(analysis: Analysis) -> TextTable | None:
     """Methods across groups, if there are several of each."""
-    if len(analysis.groups) < 2 or not (analysis.contests or analysis.comparisons):
+    if len(analysis.groups) < 2 or not (analysis.complete_groups or analysis.comparisons):
         return None
-    fared, ranked = outcomes.by_method(analysis), {one.label: one for one in analysis.standings}
-    columns = [word for word in outcomes.OUTCOMES if word in outcomes.TESTED or any(o[word] for o in fared.values())]
+    outcomes, ranked = analysis.outcomes, {one.label: one for one in analysis.standings}
+    columns = [word for word in OUTCOMES if word in TESTED or any(o[word] for o in outcomes.values())]
     rows = []
-    for label in {**ranked, **fared}:
+    for label in {**ranked, **outcomes}:
         one = ranked.get(label)
         chance = "{:.2f} [{:.2f}, {:.2f}]".format(*one.improvement) if one and one.improvement else ""
-        counts = [str(len(fared[label][word])) if label in fared else "" for word in columns]
+        counts = [str(len(outcomes[label][word])) if label in outcomes else "" for word in columns]
         rows.append(Row(label, [fixed(one.mean_rank if one else None, ".1f"), chance, *counts]))
     header = ["Method", "Mean rank", f"P(beats {analysis.baseline})", *map(capitalised, columns)]
-    note = f"Mean ranks cover only the settings in which every ranked method has a mean: {len(analysis.contests)}."
-    partial = 0 < len(analysis.contests) < len(analysis.groups)
+    note = (
+        f"Mean ranks cover only the settings in which every ranked method has a mean: {len(analysis.complete_groups)}."
+    )
+    partial = 0 < len(analysis.complete_groups) < len(analysis.groups)
     return TextTable(f"Across {len(analysis.groups)} settings", header, rows, [note] * partial)
 
 
@@ -169,32 +174,28 @@ def details(group: Group) -> TextTable:
     return TextTable(group.title, ["Method", *columns, "MAD", "Train (s)", "Best epoch", "Last epoch"], rows)
 
 
-def notes(group: Group) -> list[str]:
-    return gap_notes(group) + mixing_notes(group)
-
-
 def mixing_notes(group: Group) -> list[str]:
-    """A sentence for each thing that a cell's runs, or the cells that are compared, ought to share and do not."""
+    """A sentence for each fact of the environment, such as a library's version, in which a group's runs differ."""
     return [
         f"These runs mix {name}: {listed([f'{value} ({listed(labels)})' for value, labels in values.items()])}."
         for name, values in group.mixed.items()
     ]
 
 
-def gap_notes(group: Group) -> list[str]:
-    """A sentence for each cell with runs that gave no score."""
+def notes(group: Group) -> list[str]:
+    """A sentence for each cell with runs that gave no score, followed by the `mixing_notes`."""
     notes = []
     for entry in group.entries:
-        if gaps := _gaps(entry):
+        if unscored := _unscored(entry):
             problems = [run.problem.splitlines()[0] for run in entry.cell.runs.values() if run.problem]
             outcome = "so it has no mean" if entry.mean is None else "left out of its mean"
             first = f" {'First problem' if len(problems) > 1 else 'Problem'}: {problems[0]}" if problems else ""
-            notes.append(f"{entry.label}: {gaps} of {counted(len(entry.cell.runs), 'run')}, {outcome}.{first}")
-    return notes
+            notes.append(f"{entry.label}: {unscored} of {counted(len(entry.cell.runs), 'run')}, {outcome}.{first}")
+    return notes + mixing_notes(group)
 
 
-def _gaps(entry: Entry) -> str:
-    return ", ".join(f"{count} {cause}" for cause, count in entry.gaps.items() if count)
+def _unscored(entry: Entry) -> str:
+    return ", ".join(f"{count} {cause}" for cause, count in entry.unscored.items() if count)
 
 
 def _mean(entry: Entry, part: str, key: str) -> float | None:
@@ -209,7 +210,7 @@ def _score(analysis: Analysis, entry: Entry, decimals: int) -> list[str]:
     n, planned = len(entry.scores), len(entry.cell.runs)
     runs = str(n) if n == planned else f"{n}/{planned}"
     if entry.mean is None:
-        return [runs, _gaps(entry).split(", ")[0], UNDEFINED]
+        return [runs, _unscored(entry).split(", ")[0], UNDEFINED]
     if (interval := analysis.intervals.get(entry)) is None:
         return [runs, percent(entry.mean, decimals), "none: 1 run"]
     mean, sd, low, high = (percent(v, decimals) for v in (entry.mean, interval.sd, interval.low, interval.high))
