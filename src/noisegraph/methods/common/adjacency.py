@@ -1,6 +1,6 @@
 """The 0/1 adjacency matrix, along which several methods propagate labels."""
 
-from noisegraph.graph.graph import Graph, inverse_sqrt
+from noisegraph.graph import Graph
 from noisegraph.graph.sparse import Sparse
 
 
@@ -12,12 +12,3 @@ def binary_adjacency(graph: Graph) -> Sparse:
         return matrix.with_values(matrix.values.to(graph.dtype))
 
     return graph.memo("binary adjacency", build)
-
-
-def symmetric_links(graph: Graph) -> Sparse:
-    """D^−½ A D^−½, with the row sums of A on the left and its column sums on the right."""
-    adjacency = binary_adjacency(graph)
-    return graph.memo(
-        "symmetric links",
-        lambda: adjacency.scaled(inverse_sqrt(adjacency.row_sums()), inverse_sqrt(adjacency.T.row_sums())),
-    )

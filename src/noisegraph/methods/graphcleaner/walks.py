@@ -7,9 +7,9 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from noisegraph.graph import Graph
+from noisegraph.graph.graph import Graph, inverse_sqrt
 from noisegraph.graph.sparse import Sparse
-from noisegraph.methods.common.adjacency import symmetric_links
+from noisegraph.methods.common.adjacency import binary_adjacency
 
 _WALKS_AT_ONCE = 1 << 21  # Non-zero entries in a block of rows of a matrix power.
 # The cost of extending one dense row of walks, for each edge and for each node of the graph. The unit is one
@@ -20,18 +20,18 @@ _DENSE_ENTRY, _DENSE_NODE = 1 / 150, 1 / 3
 def from_others(graph: Graph, nodes: Tensor, scores: Tensor, returns: Tensor) -> Tensor:
     """What `nodes` receive of the N×C scores Z over 1…k hops, leaving out their own rows: n×C×k.
 
-    Hop h gives S^h Z − diag(S^h)·Z, where S is `symmetric_links` and the n×k `returns` come from `return_weights`.
+    Hop h gives S^h Z − diag(S^h)·Z, where S is `normalized_adjacency` and the n×k `returns` come from `return_weights`.
     """
     own, received = scores[nodes], []
     for _ in range(returns.shape[1]):
-        scores = symmetric_links(graph) @ scores
+        scores = normalized_adjacency(graph) @ scores
         received.append(scores[nodes])
     return torch.stack(received, dim=2) - own[:, :, None] * returns[:, None, :]
 
 
 def return_weights(graph: Graph, nodes: Tensor, hops: int) -> Tensor:
-    """The diagonals of S, S², … S^hops at `nodes`, where S is `symmetric_links`: n×hops."""
-    matrix = symmetric_links(graph)
+    """The diagonals of S, S², … S^hops at `nodes`, where S is `normalized_adjacency`: n×hops."""
+    matrix = normalized_adjacency(graph)
     if 4 * len(nodes) < graph.num_nodes:
         return _diagonals(matrix, nodes.numpy(force=True), hops)
     # Most of the work would recur with the next seed's split.
@@ -77,3 +77,12 @@ def _walks(matrix: scipy.sparse.csr_array, transposed: Sparse, block: np.ndarray
         else:
             powers.append((transposed @ transposed.pattern.tensor(rows.T)).numpy(force=True).T)
     return powers
+
+
+def normalized_adjacency(graph: Graph) -> Sparse:
+    """D^−½ A D^−½, with the row sums of A on the left and its column sums on the right."""
+    adjacency = binary_adjacency(graph)
+    return graph.memo(
+        "normalized adjacency",
+        lambda: adjacency.scaled(inverse_sqrt(adjacency.row_sums()), inverse_sqrt(adjacency.T.row_sums())),
+    )
