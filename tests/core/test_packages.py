@@ -8,7 +8,7 @@ import pytest
 from packaging.requirements import Requirement
 from support import tiny_config
 
-from noisegraph import run_experiment
+from noisegraph import run_experiment, run_sweep
 from noisegraph.core.errors import InputError
 
 CLUSTER = {"batch_size": 50, "sampler": "cluster", "sampler_params": {"num_parts": 7}}
@@ -62,3 +62,13 @@ def test_they_are_required_where_they_have_wheels(system, machine, python, expec
     platform = {"sys_platform": system, "platform_machine": machine, "python_version": python}
     requirements = map(Requirement, project["dependencies"])
     assert {one.name for one in requirements if one.marker and one.marker.evaluate(platform)} == expected
+
+
+@pytest.mark.usefixtures("_absent")
+@pytest.mark.parametrize(
+    "training", [CLUSTER | {"sampler": ["neighbor", "cluster"]}, {"method": ["standard", "community_defense"]}]
+)
+def test_a_sweep_is_refused_before_any_training(training, tmp_path):
+    with pytest.raises(InputError, match="pip install"):
+        run_sweep(tiny_config(training=training), tmp_path)
+    assert not list(tmp_path.rglob("run_*"))

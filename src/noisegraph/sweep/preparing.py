@@ -8,6 +8,7 @@ from noisegraph import memory
 from noisegraph.config import Spec
 from noisegraph.core.errors import InputError
 from noisegraph.core.machine import gpu_count
+from noisegraph.core.packages import require
 from noisegraph.core.runtime import choose_device
 from noisegraph.datasets import Dataset, make_split
 from noisegraph.runs.identity import generator, generator_key
@@ -61,12 +62,24 @@ def by_dataset(specs: Sequence[Spec], data: Dataset | None, *, local: bool) -> I
 
 
 def check_machine(specs: Iterable[Spec], dataset: Dataset) -> None:
-    """Refuse cells that ask for a GPU that is not here, or for more memory than there is."""
+    """Refuse cells that need a GPU that is not here, a package that is not installed, or more memory than there is."""
+    specs = list(specs)
+    for module in {module for spec in specs for module in _optional_modules(spec)}:
+        require(module)
     # Cells share their blocks, and most differ only in what takes no memory, such as the noise.
     for spec in {(id(spec.model), id(spec.training), spec.options.device): spec for spec in specs}.values():
         if ":" in (spec.options.device or "") and gpu_count():
             choose_device(spec.options.device)
         memory.check_fits(spec, dataset)
+
+
+def _optional_modules(spec: Spec) -> Iterator[str]:
+    """The modules that a cell needs, among those that are not installed on every platform."""
+    training = spec.training
+    if training.sampler == "cluster" and training.batch_size and spec.component("method").traits["minibatch"]:
+        yield "pymetis"
+    if spec.params.get("community_defense_params", {}).get("community_method") == "louvain":
+        yield "sknetwork"
 
 
 def _generators(specs: Sequence[Spec], dataset: Dataset) -> Generators:
