@@ -1,27 +1,42 @@
 """The graph convolutional network."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from noisegraph.backbones.layers import Conv, Linear, glorot, propagate
+from noisegraph.backbones.layers import Conv, Linear, add_bias, glorot, propagate
 from noisegraph.backbones.stack import PLAIN_KEYS, PLAIN_RULES, Layer, Stack
 from noisegraph.core.torch_internals import special_mode
 from noisegraph.graph.edges import Hop
 from noisegraph.graph.graph import Graph, SelfLoop
-from noisegraph.graph.sparse import Matrix, Sparse, take_rows, times
+from noisegraph.graph.sparse import Matrix, take_rows, times, to_dense
 
-# Shares of the whole graph in a mini-batch from which it is cheaper to multiply all nodes' features by the weights:
-_SHARED_FROM = 1 / 16  # once for all the batches of an evaluation,
-_UNCOPIED_FROM = 1 / 3  # and at every step, as cutting and transposing sparse rows costs twice their product.
-_EDGE_COST = 4  # What a multiply-add along an edge costs, in those of a dense product.
+Route = Literal["plain", "precomputed", "in_place", "project_all", "shared"]
+
+# The share of the whole graph that a mini-batch must read, for a product over all nodes to be the faster route.
+_SHARED_FROM = 1 / 16
+_PROJECT_ALL_FROM = 1 / 3  # Copying and transposing sparse rows costs about twice as much as their product.
+_EDGE_COST = 4  # A multiply-add along an edge takes about as long as this many in a dense product.
 
 
 class GCNConv(Conv):
-    """D^−½ A D^−½ · x · W + b, with the two products in whichever order is cheaper."""
+    """The GCN layer (Kipf and Welling, ICLR 2017).
+
+        X' = Â·X·W + b, with Â = D^−½·A·D^−½
+
+    A holds the edge weights and any self-loops, and D its row sums. Shapes: S × `in_dim` → T × `out_dim`.
+
+    A first layer, whose X is constant, takes one of five routes to Â·X·W. `benchmarks/gcn_routes.py` measures each.
+
+    Routes:
+        plain: Copy the rows of X that are needed, and do the two products in the cheaper order.
+        precomputed: On a whole graph with dense features, compute Â·X once for all epochs.
+        in_place: In a mini-batch with dense features, compute Â·X from the whole graph's X, without copying rows.
+        project_all: In a large mini-batch with sparse features, compute X·W for the whole graph.
+        shared: In an evaluation by mini-batches, compute X·W for the whole graph once for all the batches.
+    """
 
     linear_in_weights = True
 
@@ -30,52 +45,60 @@ class GCNConv(Conv):
         self.self_loop = self_loop
         self.weight = glorot(in_dim, out_dim)
         self.bias = nn.Parameter(torch.zeros(out_dim)) if bias else None
-        self._kept: tuple[Matrix, Tensor, Tensor] | None = None
+        self._shared: tuple[Matrix, Tensor, Tensor] | None = None
 
     def begin(self, x: Matrix, graph: Graph, hop: Hop) -> Tensor:
-        return self._shifted(propagate(graph.propagation(hop, self.self_loop), x, self.weight))
+        return add_bias(propagate(graph.propagation(hop, self.self_loop), x, self.weight), self.bias)
 
     def on_features(self, graph: Graph, hop: Hop) -> Tensor:
-        stored, rows = graph.feature_rows()
-        if rows is not None and graph.origin is not None and graph.origin[0].is_constant:
-            block = hop.block(graph.normalized(self.self_loop))
-            return self._shifted(self._on_rows(block, stored, rows if hop.sources is None else rows.take(hop.sources)))
-        if not (graph.persistent and graph.is_constant and isinstance(stored, Tensor)):
+        (features, rows), route = graph.feature_rows(), self.route(graph, hop)
+        if route == "precomputed":
+            x = to_dense(features)
+            smoothed = graph.memo(("smoothed", self.self_loop), lambda: graph.normalized(self.self_loop) @ x)
+            return add_bias(times(hop.at_targets(smoothed), self.weight), self.bias)
+        if rows is None or not _origin_is_constant(graph):
             return super().on_features(graph, hop)
-        smoothed = graph.memo(("smoothed", self.self_loop), lambda: graph.normalized(self.self_loop) @ stored)
-        return self._shifted(times(hop.at_targets(smoothed), self.weight))
+        rows = rows if hop.sources is None else rows.take(hop.sources)
+        if route == "plain":
+            return self.begin(take_rows(features, rows), graph, hop)
+        block = hop.block(graph.normalized(self.self_loop)).widened(rows, features.shape[0])
+        if route == "in_place":
+            return add_bias(times(block @ to_dense(features), self.weight), self.bias)
+        projected = self._shared_product(features) if route == "shared" else times(features, self.weight)
+        return add_bias(block @ projected, self.bias)
 
-    def _on_rows(self, block: Sparse, stored: Matrix, rows: np.ndarray) -> Tensor:
-        """block·stored[rows]·W for a mini-batch, if possible without copying those rows.
+    def route(self, graph: Graph, hop: Hop) -> Route:
+        """The fastest route. It depends only on shapes and modes, so no result depends on what is already cached."""
+        features, rows = graph.feature_rows()
+        dense = isinstance(features, Tensor)
+        if rows is None or not _origin_is_constant(graph):
+            return "precomputed" if dense and graph.persistent and graph.is_constant else "plain"
+        if dense and self.in_dim <= self.out_dim:
+            return "in_place"
+        block = hop.block(graph.normalized(self.self_loop))
+        (targets, sources), all_nodes = block.shape, features.shape[0]
+        # On a GPU, checking that the weights are unchanged would make the CPU wait at each batch.
+        evaluating = self.weight.is_cpu and not (self.training or torch.is_grad_enabled() or special_mode())
+        if evaluating and sources > _SHARED_FROM * all_nodes:
+            return "shared"
+        if dense:
+            return "in_place" if _EDGE_COST * len(block.pattern) < (sources - targets) * self.out_dim else "plain"
+        return "project_all" if sources > _PROJECT_ALL_FROM * all_nodes else "plain"
 
-        The way is chosen from shapes and mode alone, so a result does not depend on what was computed before.
-        """
-        targets, sources, everyone = block.shape[0], len(rows), stored.shape[0]
-        if isinstance(stored, Tensor) and self.in_dim <= self.out_dim:
-            return times(block.widened(rows, everyone) @ stored, self.weight)
-        # On a GPU, comparing the weights for each batch would make the host wait.
-        shares = self.weight.is_cpu and not (self.training or torch.is_grad_enabled() or special_mode())
-        if shares and sources > _SHARED_FROM * everyone:
-            return block.widened(rows, everyone) @ self._projected(stored)
-        if isinstance(stored, Sparse) and sources > _UNCOPIED_FROM * everyone:
-            return block.widened(rows, everyone) @ (stored @ self.weight)
-        if isinstance(stored, Tensor) and _EDGE_COST * len(block.pattern) < (sources - targets) * self.out_dim:
-            return times(block.widened(rows, everyone) @ stored, self.weight)
-        return propagate(block, take_rows(stored, rows), self.weight)
-
-    def _projected(self, stored: Matrix) -> Tensor:
-        """stored·W, which all the batches of an evaluation share."""
-        weight, kept = self.weight, self._kept
-        if kept is None or kept[0] is not stored or kept[1].dtype != weight.dtype or not kept[1].equal(weight):
-            kept = self._kept = stored, weight.clone(), times(stored, weight)
-        return kept[2]
+    def _shared_product(self, features: Matrix) -> Tensor:
+        """X·W, which is cached until the features or the weights change."""
+        weight, old = self.weight, self._shared
+        if old is None or old[0] is not features or old[1].dtype != weight.dtype or not old[1].equal(weight):
+            old = self._shared = features, weight.clone(), times(features, weight)
+        return old[2]
 
     def __getstate__(self) -> dict[str, Any]:
-        """Copies leave out the shared product, and with it the graph's features."""
-        return super().__getstate__() | {"_kept": None}
+        """Copies leave out the cached product, and with it the graph's features."""
+        return super().__getstate__() | {"_shared": None}
 
-    def _shifted(self, out: Tensor) -> Tensor:
-        return out if self.bias is None else out + self.bias
+
+def _origin_is_constant(graph: Graph) -> bool:
+    return graph.origin is not None and graph.origin[0].is_constant
 
 
 class GCN(
