@@ -66,7 +66,11 @@ def test_they_are_required_where_they_have_wheels(system, machine, python, expec
 
 @pytest.mark.usefixtures("_absent")
 @pytest.mark.parametrize(
-    "training", [CLUSTER | {"sampler": ["neighbor", "cluster"]}, {"method": ["standard", "community_defense"]}]
+    "training",
+    [
+        CLUSTER | {"sampler": {"sweep": ["neighbor", "cluster"]}},
+        {"method": {"sweep": ["standard", "community_defense"]}},
+    ],
 )
 def test_a_sweep_is_refused_before_any_training(training, tmp_path):
     with pytest.raises(InputError, match="pip install"):
