@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import platform
 import subprocess
 import sys
@@ -231,3 +232,22 @@ def test_a_call_leaves_the_process_as_it_found_it(tmp_path):
     line = [sys.executable, "script.py", json.dumps(tiny_config(training={"method": "watcher"}))]
     done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout == "[] True\n", done.stderr
+
+
+OWN_THRESHOLD = """
+import ctypes
+from noisegraph.core.allocator import keeping_freed_memory
+
+libc = ctypes.CDLL(None)
+libc.sbrk.restype = libc.malloc.restype = ctypes.c_void_p
+with keeping_freed_memory():
+    pass
+print(libc.malloc(100 << 20) < libc.sbrk(ctypes.c_long(0)))
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="looks at glibc's allocator")
+@pytest.mark.parametrize("setting", [{"MALLOC_MMAP_THRESHOLD_": "200000000"}, {}])
+def test_a_threshold_that_the_user_has_set_for_malloc_stays(setting):
+    in_heap = subprocess.check_output([sys.executable, "-c", OWN_THRESHOLD], env=os.environ | setting, text=True)
+    assert in_heap == f"{bool(setting)}\n"

@@ -136,6 +136,36 @@ def test_faults_stay_with_their_run_and_other_revisions_are_refused_by_name(clus
     assert [tag for tag, *_ in bench.attempts if tag in "bc"] == list("bc")
 
 
+def test_a_killed_client_leaves_no_process_and_no_graph_on_the_cluster(cluster, bench):
+    bench.set_mood("b", "hang")
+    with (
+        worker(cluster, bench.folder / "second", "--no-nanny"),
+        bench.command(bench.config("ab", num_runs=1), "--scheduler", cluster.address) as client,
+    ):
+        wait_until(lambda: len(bench.attempts) == 2 and stored(bench.results))
+        client.kill()
+        wait_until(lambda: not any(running(pid) for *_, pid in bench.attempts))
+        wait_until(lambda: not [*cluster.folder.rglob("*.npy"), *(bench.folder / "second").rglob("*.npy")])
+
+
+def test_runs_go_on_after_dask_has_spilled_all_it_holds_to_disk(cluster):
+    def spill(dask_worker):
+        while dask_worker.data.fast:
+            assert dask_worker.data.evict() >= 0
+        return "torch" in sys.modules
+
+    (job,) = jobs_of(tiny_config())
+    with (
+        distributed.Client(cluster.address, set_as_default=False) as client,
+        make_executor(scheduler=cluster.address, max_attempts=1) as executor,
+    ):
+        wait_until(lambda: len(client.nthreads()) == 1)
+        ((_, first),) = executor.map([job])
+        assert list(client.run(spill).values()) == [False]  # The Dask worker itself never needs PyTorch.
+        ((_, second),) = executor.map([job])
+    np.testing.assert_equal(first.predictions, second.predictions)
+
+
 def address_of(client, name):
     return next(key for key, one in client.scheduler_info()["workers"].items() if one["name"] == name)
 
@@ -157,7 +187,7 @@ def with_a_second_worker(cluster, folder):
     ):
         while len(executor._free) < 2:
             executor._collect()
-        executor._free.sort(key=lambda seat: seat.worker == address_of(client, "fickle"))
+        executor._free.sort(key=lambda slot: slot.worker == address_of(client, "fickle"))
         yield executor, client, process
     with distributed.Client(cluster.address, set_as_default=False) as client:
         wait_until(lambda: len(client.nthreads()) == 1)
@@ -187,8 +217,8 @@ def test_a_worker_that_fails_just_before_it_gets_the_graph_costs_no_run(cluster,
             frozen = address_of(client, "fickle")
 
             def as_if_long_after():
-                beat, learnt = executor._scheduler._heard[frozen]
-                executor._scheduler._heard[frozen] = beat, learnt - 3600
+                beat, learnt = executor._scheduler._heartbeats[frozen]
+                executor._scheduler._heartbeats[frozen] = beat, learnt - 3600
                 return workers()
 
             monkeypatch.setattr(executor._scheduler, "workers", as_if_long_after)
@@ -205,7 +235,7 @@ def test_a_paused_worker_finishes_the_run_it_has_begun_and_gives_back_the_next(c
             if bench.attempts and not ticks:
                 set_status(client, "fickle", "paused")
             ticks.extend(bench.attempts)
-            if len(ticks) == 6:  # Several roll calls later.
+            if len(ticks) == 6:  # The workers have been listed several times since.
                 bench.set_mood("a", "")
 
         ticks = []
@@ -213,7 +243,7 @@ def test_a_paused_worker_finishes_the_run_it_has_begun_and_gives_back_the_next(c
         assert isinstance(next(executor.map([begun]))[1], Record)
 
         set_status(client, "fickle", "running")
-        executor._call_roll()
+        executor._refresh_workers()
         set_status(client, "fickle", "paused")  # The executor has not heard of it when it hands out the next job.
         limit_ticks(monkeypatch)
         assert isinstance(next(executor.map([waiting]))[1], Record)

@@ -132,7 +132,7 @@ def test_a_users_settings_cannot_switch_on_look_ups(tmp_path, monkeypatch):
     assert not any([tracker._electricitymaps_api_token, tracker._use_national_grid_eso_api, tracker._output_handlers])
 
 
-@pytest.mark.skipif(not energy._processor_name(), reason="needs a system that states the processor's name")
+@pytest.mark.skipif(not energy.processor_name(), reason="needs a system that states the processor's name")
 def test_codecarbon_gets_the_processors_name_without_the_slow_probe(monkeypatch):
     pytest.importorskip("codecarbon")
     import cpuinfo
@@ -141,8 +141,9 @@ def test_codecarbon_gets_the_processors_name_without_the_slow_probe(monkeypatch)
     probed = cpuinfo.get_cpu_info()["brand_raw"]
     monkeypatch.setattr(cpuinfo.cpuinfo, "get_cpu_info_json", lambda: pytest.fail("The probe ran."))
     detect_cpu_model.cache_clear()
-    with energy._naming_the_processor():
-        assert detect_cpu_model() == probed
+    monkeypatch.setattr(cpuinfo, "get_cpu_info", cpuinfo.get_cpu_info)  # So that it is put back afterwards.
+    energy._skip_processor_probe()
+    assert detect_cpu_model() == probed
 
 
 def refusing():

@@ -73,12 +73,12 @@ def test_ctrl_c_stops_at_once_and_leaves_no_process(bench):
 
 
 WINDOWS_PARENT = """
-import os, pickle, sys, time
+import os, sys, time
 from noisegraph.sweep.executors.process import WorkerProcess
 
 os.getppid = lambda parent=os.getpid(): parent  # as on Windows, where it names the parent even after its end
 child = WorkerProcess(fork=True)
-child.call(pickle.dumps(time.sleep), 3600)
+child.submit(time.sleep, 3600)
 child.connection.recv()
 print(child.process.pid, flush=True)
 sys.stdin.read()

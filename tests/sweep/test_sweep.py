@@ -23,7 +23,7 @@ from noisegraph.runs.identity import generator
 from noisegraph.runs.run import Job
 from noisegraph.sweep.executors import make_executor
 from noisegraph.sweep.executors.jobs import attempt, dataset_for
-from noisegraph.sweep.executors.shared_arrays import Parcel
+from noisegraph.sweep.executors.shared_arrays import load_mapped, save_buffers, to_buffers
 
 
 def jobs_of(config, count=1):
@@ -146,7 +146,7 @@ def test_workers_stay_warm_and_an_idle_one_that_died_costs_no_attempt(bench):
         outcomes = [outcome for _ in range(2) for _, outcome in executor.map([job])]
         (pid,) = {pid for *_, pid in bench.attempts}
         os.kill(int(pid), signal.SIGKILL)
-        wait_until(lambda: not running(pid) and not executor._children[0].alive)
+        wait_until(lambda: not running(pid) and not executor._processes[0].alive)
         outcomes += [outcome for _, outcome in executor.map([job])]
         bench.set_mood("a", "die")
         ((_, death),) = executor.map([job])
@@ -213,13 +213,13 @@ def test_a_class_and_a_graph_from_an_unguarded_script_reach_spawned_workers(tmp_
     assert not list(tmp_path.glob("noisegraph-*"))
 
 
-def test_a_saved_parcel_is_mapped_and_private(tmp_path):
+def test_saved_arrays_are_mapped_and_private(tmp_path):
     value = {"x": np.arange(12.0).reshape(3, 4).T, "none": np.empty((2, 0), int)}
-    saved = Parcel.of(value).save(tmp_path)
-    first = saved.open()
+    saved = save_buffers(to_buffers(value), tmp_path)
+    first = load_mapped(saved)
     assert not first["x"].flags.owndata
     first["x"][:] = -1
-    np.testing.assert_equal(saved.open(), value)
+    np.testing.assert_equal(load_mapped(saved), value)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Sparing the garbage collector walks that cannot find anything."""
+"""Pausing Python's garbage collector where it would take time and free nothing."""
 
 import gc
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def gc_paused() -> Iterator[None]:
-    """For a block that builds many objects and keeps them. The collector would walk over them again and again."""
+    """Pause the collector for a block that builds many objects and keeps them, which it would scan repeatedly."""
     enabled = gc.isenabled()
     gc.disable()
     try:
@@ -19,9 +19,10 @@ def gc_paused() -> Iterator[None]:
 
 @contextmanager
 def gc_frozen() -> Iterator[None]:
-    """Keep all that exists by the end of the block from the collector for good, so only in a process of our own.
+    """Pause the collector, and then exempt all existing objects from it. That is permanent, so not for library calls.
 
-    It would walk over all of PyTorch during the import, at exit, and in each forked worker, which copies the pages.
+    Use it around the import of PyTorch. The collector would otherwise scan PyTorch's objects during the import, at
+    exit, and in each forked worker, where the scan makes the system copy memory that the workers could have shared.
     """
     with gc_paused():
         yield

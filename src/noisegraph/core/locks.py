@@ -32,7 +32,7 @@ def locked(path: Path, timeout: float = -1) -> Iterator[None]:
             try:
                 yield
             finally:
-                # The file goes first. A process that had opened it finds that it has no name, and tries again.
+                # Remove the file before unlocking it. A waiter that had opened it sees that it is gone, and retries.
                 with suppress(OSError):
                     path.unlink()
     else:
@@ -43,6 +43,7 @@ def locked(path: Path, timeout: float = -1) -> Iterator[None]:
 
 
 def _system_locks_files(folder: Path) -> bool:
+    """Whether the file system of this folder supports locks. Lustre and NFS can be mounted without them."""
     if sys.platform == "win32":
         return True
     import fcntl
@@ -57,6 +58,7 @@ def _system_locks_files(folder: Path) -> bool:
 
 @contextmanager
 def _kept_fresh(path: Path) -> Iterator[None]:
+    """Keep updating the file's modification time during the block, to show that its holder is alive."""
     released = threading.Event()
 
     def touch_until_released() -> None:

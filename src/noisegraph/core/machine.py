@@ -8,7 +8,8 @@ from pathlib import Path
 import psutil
 import torch
 
-# For each version of control groups: its folder, the files with limit and usage, and the cache that can be dropped.
+# Linux limits a container's memory by control groups. For version 2 and version 1 of them, this gives their folder,
+# the files with the limit and the usage, and the entries of memory.stat that count file cache, which can be freed.
 _CGROUPS = {
     "": ("sys/fs/cgroup", "memory.max", "memory.current", ("active_file", "inactive_file")),
     "memory": (
@@ -21,7 +22,7 @@ _CGROUPS = {
 
 
 def gpu_count() -> int:
-    """How many GPUs PyTorch can compute on. It is 0 if those that it sees have a driver or a design that is too old.
+    """How many GPUs PyTorch can compute on. It is 0 if their driver or their architecture is too old.
 
     Where a GPU is visible, this starts its driver, which a process forked later then cannot use. So do not ask
     on behalf of a run with `device: cpu`.

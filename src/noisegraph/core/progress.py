@@ -12,20 +12,23 @@ console = Console(stderr=True)
 """Everything that is not a result goes through here, so that messages appear above the bar."""
 
 ON_TICK: list[Callable[[], None]] = []
-"""What to do whenever this process has been waiting for its workers."""
+"""Functions for `tick` to call. A progress bar adds one that draws it again."""
 
-_FRAME = 0.1  # seconds
+_FRAME_SECONDS = 0.1
 
 
 def tick() -> None:
-    """Whoever waits calls this several times a second. A thread in its place would stop workers from being forked."""
+    """Keep any progress bar up to date. Code that waits for workers calls this several times a second.
+
+    Rich could do it from a thread of its own, but a process with a second thread cannot safely fork workers.
+    """
     for callback in ON_TICK:
         callback()
 
 
 @contextmanager
 def progress_bar(total: int, unit: str = "runs", shown: bool = True) -> Iterator[Callable[[], None]]:
-    """Yields a function to call whenever one of `total` is done."""
+    """Show a bar during the block, which gets a function to call whenever one of `total` is done."""
     bar = progress.Progress(
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
@@ -47,7 +50,7 @@ def progress_bar(total: int, unit: str = "runs", shown: bool = True) -> Iterator
         nonlocal next_frame
         if time.monotonic() >= next_frame:
             refresh()
-            next_frame = time.monotonic() + _FRAME
+            next_frame = time.monotonic() + _FRAME_SECONDS
 
     def advance() -> None:
         bar.advance(task)

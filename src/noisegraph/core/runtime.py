@@ -1,7 +1,7 @@
 """The state of the process during a run: its device, threads, random generators and library settings.
 
 A result must not depend on what the calling program has set, and that program must find its settings as it left them.
-Much of this state is shared by all threads, so one thread at a time may hold it.
+Much of this state is shared by all threads, so runs in several threads take turns.
 """
 
 import os
@@ -25,12 +25,14 @@ from noisegraph.core.allocator import keeping_freed_memory
 from noisegraph.core.errors import InputError
 from noisegraph.core.machine import gpu_count
 from noisegraph.core.notices import add_notice
+from noisegraph.core.torch_internals import without_function_modes
 
-_turn = threading.RLock()
+_turn = threading.RLock()  # Held by the thread whose turn it is.
 if hasattr(os, "register_at_fork"):  # A forked process lacks the thread that may have held the lock.
     os.register_at_fork(after_in_child=lambda: globals().update(_turn=threading.RLock()))
 
-# Attributes under torch.backends, with their defaults. A precision of "none" follows the one listed before it.
+# Attributes under torch.backends, with their defaults. The order matters: a precision of "none" reads as that of its
+# parent, so the parent is reset first, and only then can the child's own value be read and saved.
 _BACKEND_DEFAULTS = {
     "fp32_precision": "none",
     "cudnn.fp32_precision": "none",
@@ -45,6 +47,7 @@ _BACKEND_DEFAULTS = {
 
 
 def choose_device(name: str | None) -> torch.device:
+    """The device for the setting `device`. With None it is a GPU if there is one. Without one it is the CPU."""
     if name == "cpu" or not (available := gpu_count()):
         if name != "cpu" and torch.cuda.device_count():
             add_notice(
@@ -103,13 +106,14 @@ def default_settings() -> Iterator[None]:
     """Give PyTorch, NumPy and scikit-learn the settings of a new process, and put the caller's back afterwards."""
     with _turn, ExitStack() as restore:
         enter = restore.enter_context
-        while torch._C._len_torch_function_stack():  # A default device is such a mode.
-            enter(torch.overrides._pop_mode_temporarily())
+        enter(without_function_modes())
         enter(torch.inference_mode(False))
         enter(torch.enable_grad())
         for get, put, default in _switches():
-            enter(_set(get, put, default))
+            restore.callback(put, get())
+            put(default)
         enter(np.errstate(divide="warn", over="warn", under="ignore", invalid="warn"))
+        # If scikit-learn has not been imported, then nothing has been set in it.
         if sklearn_config := getattr(sys.modules.get("sklearn"), "config_context", None):
             enter(sklearn_config(transform_output="default"))
         if any(action == "error" for action, *_ in warnings.filters):
@@ -118,26 +122,32 @@ def default_settings() -> Iterator[None]:
         yield
 
 
-def _switches() -> Iterator[tuple[Callable[[], Any], Callable[[Any], Any], Any]]:
+@cache
+def _switches() -> list[tuple[Callable[[], Any], Callable[[Any], Any], Any]]:
     """How to read and to write each of PyTorch's settings, and its default."""
+    switches: list[Any] = []
     for path, default in _BACKEND_DEFAULTS.items():
         parent, _, name = f"backends.{path}".rpartition(".")
         with suppress(AttributeError):  # Older versions of PyTorch lack some.
             getattr(owner := attrgetter(parent)(torch), name)
-            yield partial(getattr, owner, name), partial(setattr, owner, name), default
-    yield torch.get_default_dtype, torch.set_default_dtype, torch.float32
-    yield torch.get_float32_matmul_precision, torch.set_float32_matmul_precision, "highest"
-    yield torch.get_deterministic_debug_mode, torch.set_deterministic_debug_mode, "default"
-    yield _flushes_subnormals, torch.set_flush_denormal, False
-    for device in ("cpu", "cuda"):
-        yield partial(torch.is_autocast_enabled, device), partial(torch.set_autocast_enabled, device), False
-    attention = torch.backends.cuda  # These choose the kernel on a CPU too.
+            switches.append((partial(getattr, owner, name), partial(setattr, owner, name), default))
+    switches += [
+        (torch.get_default_dtype, torch.set_default_dtype, torch.float32),
+        (torch.get_float32_matmul_precision, torch.set_float32_matmul_precision, "highest"),
+        (torch.get_deterministic_debug_mode, torch.set_deterministic_debug_mode, "default"),
+        (_flushes_subnormals, torch.set_flush_denormal, False),
+    ]
+    for kind in ("cpu", "cuda"):
+        switches.append((partial(torch.is_autocast_enabled, kind), partial(torch.set_autocast_enabled, kind), False))
+    cuda = torch.backends.cuda  # Its switches choose the attention kernel on a CPU too.
     for kernel in ("flash", "mem_efficient", "math", "cudnn"):
-        yield getattr(attention, f"{kernel}_sdp_enabled"), getattr(attention, f"enable_{kernel}_sdp"), True
+        switches.append((getattr(cuda, f"{kernel}_sdp_enabled"), getattr(cuda, f"enable_{kernel}_sdp"), True))
+    return switches
 
 
 @contextmanager
 def _set(get: Callable[[], Any], put: Callable[[Any], Any], value: Any) -> Iterator[None]:
+    """Give a setting this value during the block."""
     before = get()
     put(value)
     try:
@@ -147,12 +157,12 @@ def _set(get: Callable[[], Any], put: Callable[[Any], Any], value: Any) -> Itera
 
 
 def _flushes_subnormals() -> bool:
-    """PyTorch has no way to ask, but its flag is the processor's, and so acts on Python's own numbers too."""
+    """Whether subnormal numbers become zero. PyTorch cannot say, but the flag acts on Python's own floats too."""
     return sys.float_info.min / 2 == 0
 
 
 def _flush_subnormals(on: bool, threads: int) -> None:
-    """Each thread has its own flag, which it gets from the thread that starts it. So OpenMP's are started anew."""
+    """Set the flag in all threads. A thread copies it only when it starts, so OpenMP's are made to start again."""
     torch.set_flush_denormal(on)
     for library in _thread_pools().select(user_api="openmp").lib_controllers if threads > 1 else ():
         if pause := getattr(library.dynlib, "omp_pause_resource_all", None):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from noisegraph.core.locks import locked
 
-_DRAFT_SECONDS = 600  # No write takes this long, so an older draft is that of a killed process.
+_STALE_SECONDS = 600  # No write takes this long, so an older `.part` file was left by a killed process.
 
 
 def claim(cell: Path, run_id: int) -> ExitStack | None:
@@ -22,15 +22,16 @@ def claim(cell: Path, run_id: int) -> ExitStack | None:
 
 
 def release(lock: ExitStack) -> None:
+    """Give up a lock from `claim`, and remove its file."""
     lock.close()
 
 
 def tidy(cell: Path, names: Iterable[str]) -> None:
-    """Remove, of these files in a cell's folder, the locks and drafts that killed sweeps have left."""
+    """Among these files in a cell's folder, remove the locks and half-written files that killed sweeps have left."""
     for name in names:
         with suppress(OSError):
             if match := re.fullmatch(r"\.run_(\d+)\.lock", name):
                 if lock := claim(cell, int(match[1])):
                     release(lock)
-            elif re.fullmatch(r"\..*\.part", name) and time.time() - (cell / name).stat().st_mtime > _DRAFT_SECONDS:
+            elif re.fullmatch(r"\..*\.part", name) and time.time() - (cell / name).stat().st_mtime > _STALE_SECONDS:
                 (cell / name).unlink()

@@ -4,12 +4,11 @@ import csv
 import importlib.util
 import logging
 import math
-import pickle
 import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
@@ -19,11 +18,12 @@ from noisegraph.core.errors import InputError
 from noisegraph.core.garbage import gc_frozen
 from noisegraph.results.records import FORMAT, Failure
 from noisegraph.results.store import EMISSIONS
-from noisegraph.sweep.executors.process import WorkerProcess, can_fork
+from noisegraph.sweep.executors.process import WorkerProcess, can_fork, result_of
 
 log = logging.getLogger(__name__)
 
-_SHORTEST = 0.2  # Seconds. Stopped at once, the tracker takes no reading.
+_SHORTEST = 0.2  # Seconds. A tracker that is stopped sooner takes no reading.
+# The columns of a reading that are shared among the cells, and those that are copied to each.
 _AMOUNTS = ("duration", "emissions", "energy_consumed", "cpu_energy", "gpu_energy", "ram_energy")
 _FACTS = (
     *("timestamp", "cpu_power", "gpu_power", "ram_power", "country_iso_code", "region"),
@@ -40,10 +40,10 @@ _OFFLINE: dict[str, Any] = {
 
 
 class Meter:
-    """Measures the whole machine during a `with` block, and then shares the total among the cells charged.
+    """Measures the whole machine during a `with` block, and then shares the total among the cells by their run time.
 
     The tracker has a process of its own. In this one, its slow start would keep workers waiting for their next runs,
-    and its threads would stop them from being forked. Its mean power stands for the stretch before it has started.
+    and its threads would stop them from being forked. The time before it has started is counted at its mean power.
     """
 
     def __init__(self) -> None:
@@ -54,32 +54,32 @@ class Meter:
 
     def __enter__(self) -> Self:
         self._began = time.monotonic()
-        self._child = WorkerProcess(can_fork())
-        self._child.call(pickle.dumps(_start))
+        self._process = WorkerProcess(can_fork())
+        self._process.submit(_start)
         return self
 
     def charge(self, cell: Path, seconds: float) -> None:
-        """Count a run that has taken this long."""
+        """Count a run of the cell in this folder, which has taken this long."""
         self._seconds[cell] += seconds
         self._runs[cell] += 1
 
     def __exit__(self, error: type[BaseException] | None, *details: object) -> None:
         seconds = time.monotonic() - self._began
         try:
-            reading = self._reading(patient=error is None)
+            reading = self._reading(wait_for_start=error is None)
         finally:
-            self._child.kill()
+            self._process.kill()
         if isinstance(reading, Failure):
             log.error("CodeCarbon measured nothing, so no %s is written. %s", EMISSIONS, reading.reason)
         elif self._runs and not (error and issubclass(error, OSError)):
             self._write(reading, seconds)
 
-    def _reading(self, patient: bool) -> Mapping[str, Any] | Failure:
-        answer = self._child.wait() if patient else self._child.answer()
-        if isinstance(answer, bytes):
-            self._child.call(pickle.dumps(_stop))
-            answer = self._child.wait()
-        return pickle.loads(answer) if isinstance(answer, bytes) else answer or Failure("It had not started yet.")
+    def _reading(self, wait_for_start: bool) -> Mapping[str, Any] | Failure:
+        started = self._process.wait() if wait_for_start else self._process.poll()
+        if not isinstance(started, bytes):
+            return started or Failure("It had not started yet.")
+        self._process.submit(_stop)
+        return result_of(self._process.wait())
 
     def _write(self, reading: Mapping[str, Any], seconds: float) -> None:
         total, scale = sum(self._seconds.values()), seconds / reading["duration"]
@@ -104,14 +104,12 @@ class Meter:
             log.warning("The sweep was too short for its energy to be measured well.")
 
 
-def _start() -> Failure | None:
-    try:
-        with gc_frozen():
-            _tracker().flush()  # This imports what a reading needs, so that the sweep's end does not wait for it.
-    except Exception as error:
-        return Failure(f"It cannot start: {error}")
+def _start() -> None:
+    """Start measuring. This and the functions below run in the tracker's own process."""
+    with gc_frozen():
+        _skip_processor_probe()
+        _tracker().flush()  # This imports what a reading needs, so that the sweep's end does not wait for it.
     time.sleep(_SHORTEST)
-    return None
 
 
 def _stop() -> dict[str, Any] | Failure:
@@ -120,11 +118,15 @@ def _stop() -> dict[str, Any] | Failure:
         return Failure("It gave no reading.")
     reading, (asked, country) = asdict(_tracker().final_emissions_data), _country()
     rate = reading["emissions"] / reading["energy_consumed"] if reading["energy_consumed"] else math.nan
-    return reading | {"rate": rate, "rate_of": _name_of(rate, reading), "unknown_country": None if country else asked}
+    return reading | {
+        "rate": rate,
+        "rate_of": _source_of_rate(rate, reading),
+        "unknown_country": None if country else asked,
+    }
 
 
 def _country() -> tuple[str, str | None]:
-    """The country in the user's settings, and its three capitals if CodeCarbon, which takes no other form, knows it."""
+    """The country as the user has set it, and the three-letter code that CodeCarbon needs, if it has a rate for it."""
     import pycountry
     from codecarbon.core.config import get_hierarchical_config
     from codecarbon.input import DataSource
@@ -137,8 +139,8 @@ def _country() -> tuple[str, str | None]:
     return asked, code if code in known else None
 
 
-def _name_of(rate: float, reading: Mapping[str, Any]) -> str:
-    """Whose rate was applied, in kg per kWh. CodeCarbon reports a place even where it has used a wider one's rate."""
+def _source_of_rate(rate: float, reading: Mapping[str, Any]) -> str:
+    """The place whose rate, in kg per kWh, was applied. CodeCarbon names a region even if it used the country's."""
     from codecarbon.input import DataSource
 
     data, country = DataSource(), reading["country_iso_code"]
@@ -166,21 +168,20 @@ def _tracker() -> Any:
         log_level="error",
         **_OFFLINE,
     )
-    with _naming_the_processor():
-        tracker.start()
+    tracker.start()
     return tracker
 
 
-def _naming_the_processor() -> AbstractContextManager[Any]:
-    """CodeCarbon asks py-cpuinfo for the name alone, but that also keeps a core busy for a second to time the clock."""
-    from unittest.mock import patch
+def _skip_processor_probe() -> None:
+    """CodeCarbon asks py-cpuinfo only for the processor's name, but that call also keeps a core busy for a second."""
+    import cpuinfo
 
-    name = _processor_name()
-    return patch("cpuinfo.get_cpu_info", lambda: {"brand_raw": name}) if name else nullcontext()
+    if name := processor_name():
+        cpuinfo.get_cpu_info = lambda: {"brand_raw": name}
 
 
-def _processor_name() -> str | None:
-    """As Linux states it. None on other systems, and for processors that have no name there."""
+def processor_name() -> str | None:
+    """The processor's name according to Linux, or None where it gives none and on other systems."""
     facts = Path("/proc/cpuinfo")
     found = re.search(r"^model name\s*:(.+)", facts.read_text(), re.MULTILINE) if facts.exists() else None
     return found[1].strip() if found else None

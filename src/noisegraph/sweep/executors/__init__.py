@@ -1,4 +1,8 @@
-"""Ways to do many jobs. An executor only maps `attempt` over them; what to run and store is not its concern."""
+"""Executors do jobs in worker processes, on this machine (`pool`) or on a Dask cluster (`cluster`).
+
+An executor only calls `jobs.attempt` for each job. Its caller decides what to run and what to store.
+This file does not import PyTorch, so processes that train nothing can use the package and still start at once.
+"""
 
 from __future__ import annotations
 
@@ -23,7 +27,7 @@ def make_executor(
     cpu_fallback: bool = True,
     max_attempts: int = 3,
 ) -> Executor:
-    """An executor to use in a `with` block, within which its workers stay warm from one `map` to the next.
+    """An executor to use in a `with` block. Its workers stay alive from one `map` to the next, until the block ends.
 
     Args:
         workers: The most runs at a time. By default, as many as the cores and the memory allow.
@@ -31,7 +35,7 @@ def make_executor(
         scheduler: The address of a Dask scheduler, to use its cluster in place of this machine.
         data: The user's own graph, for jobs that name no registered dataset.
         cpu_fallback: Repeat on the CPU a run that exhausts a GPU's memory.
-        max_attempts: How many workers may die under a job before it yields an `interrupted` failure.
+        max_attempts: How many times a job is started, if its worker dies each time, before it fails as `interrupted`.
     """
     if scheduler is None:
         from noisegraph.sweep.executors.pool import Pool
@@ -41,4 +45,4 @@ def make_executor(
         raise InputError("A scheduler needs Dask. Install it with: pip install distributed")
     from noisegraph.sweep.executors.cluster import Cluster
 
-    return Cluster(workers, threads, data, cpu_fallback, max_attempts, address=scheduler)
+    return Cluster(workers, threads, data, cpu_fallback, max_attempts, scheduler)

@@ -9,8 +9,8 @@ from noisegraph.datasets import Dataset
 from noisegraph.runs.run import Job
 from noisegraph.sweep.executors.jobs import dataset_of
 
-_HEADROOM = 1.5  # The estimate counts one network, and several methods train two.
-_CUDA_CONTEXT = 500e6  # What each process takes on a GPU before its first tensor.
+_HEADROOM = 1.5  # A factor on the memory estimate, which counts one network though several methods train two.
+_CUDA_CONTEXT = 500e6  # The bytes that each process takes on a GPU before its first tensor.
 _MOST_PER_GPU = 4  # Processes take turns on a GPU, so more of them only wait.
 
 
@@ -22,7 +22,7 @@ def usable_cores() -> int:
 
 
 class Capacity:
-    """The cores and the memory that were free when this was made, which is before any worker took its share."""
+    """The cores and the memory that are free when this is made, which must be before any worker has started."""
 
     def __init__(self, threads: int, data: Dataset | None) -> None:
         self._data = data

@@ -3,6 +3,7 @@
 import traceback
 from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 
 import torch
 
@@ -16,9 +17,9 @@ from noisegraph.results.records import Failure, Record
 from noisegraph.runs.identity import current_revisions
 from noisegraph.runs.run import Job, execute
 from noisegraph.sweep.executors.base import Outcome
-from noisegraph.sweep.executors.shared_arrays import SavedParcel
+from noisegraph.sweep.executors.shared_arrays import load_mapped
 
-_latest: dict[tuple[str, DatasetConfig], Dataset] = {}
+_latest: dict[tuple[str, DatasetConfig], Dataset] = {}  # The one dataset in use, by its digest and its settings.
 _unpack_once = lru_cache(maxsize=1)(unpack_plugins)
 
 
@@ -26,28 +27,31 @@ def dataset_for(spec: Spec) -> Dataset:
     """Load a cell's data anew. It is kept for `dataset_of`, so that forked workers share it and load nothing."""
     _latest.clear()
     with default_settings(), seeded(0, torch.device("cpu")):  # A plug-in may generate its graph with PyTorch.
-        return _kept(spec, load(spec.dataset, None if spec.dataset.files else spec.params_of("dataset")))
+        return _remember(spec, load(spec.dataset, None if spec.dataset.files else spec.params_of("dataset")))
 
 
-def dataset_of(job: Job, saved: SavedParcel | None = None) -> Dataset:
-    """The data that a job was planned on. The latest is kept, as the next job usually needs the same."""
+def dataset_of(job: Job, saved: Path | None = None) -> Dataset:
+    """The data that a job was planned on, loaded by name or mapped from the folder `saved`.
+
+    The latest is kept, as the next job usually needs the same.
+    """
     if (key := (job.generator["data"], job.spec.dataset)) in _latest:
         return _latest[key]
     _latest.clear()
-    dataset = _kept(job.spec, saved.open()) if saved else dataset_for(job.spec)
+    dataset = _remember(job.spec, load_mapped(saved)) if saved else dataset_for(job.spec)
     if dataset.digest != job.generator["data"]:
         raise InputError(f"The data of {job.spec.dataset.name} differs from what it was when the sweep began.")
     return dataset
 
 
-def _kept(spec: Spec, dataset: Dataset) -> Dataset:
+def _remember(spec: Spec, dataset: Dataset) -> Dataset:
     _latest[dataset.digest, spec.dataset] = dataset
     return dataset
 
 
 def attempt(
     job: Job,
-    data: Dataset | SavedParcel | None,
+    data: Dataset | Path | None,
     threads: int,
     cpu_fallback: bool = True,
     plugins: bytes = b"",
@@ -56,8 +60,9 @@ def attempt(
     """Do a job on the given data, or else on the dataset that it names. An exception fails this job alone.
 
     Args:
+        data: The user's own graph, or the folder in which `save_buffers` has put the job's graph.
         plugins: The job's plug-ins, packed, if this process may lack them.
-        slot: This worker's number on its machine, by which workers are dealt out over the GPUs.
+        slot: This worker's number on its machine. Consecutive numbers get different GPUs.
     """
     try:
         # A worker that starts late imports whatever is installed by then.
@@ -68,20 +73,20 @@ def attempt(
         if slot is not None and job.spec.options.device in (None, "cuda") and (gpus := gpu_count()):
             torch.cuda.set_device(slot % gpus)
         dataset = data if isinstance(data, Dataset) else dataset_of(job, data)
-        return _execute_somewhere(job, dataset, threads) if cpu_fallback else execute(job, dataset, threads)
+        return _execute_with_fallback(job, dataset, threads) if cpu_fallback else execute(job, dataset, threads)
     except (Exception, SystemExit) as error:
         expected = isinstance(error, InputError | DivergedError)
         return Failure(str(error) if expected else f"{type(error).__name__}: {error}", traceback.format_exc())
 
 
-def _execute_somewhere(job: Job, dataset: Dataset, threads: int) -> Record:
+def _execute_with_fallback(job: Job, dataset: Dataset, threads: int) -> Record:
     """Do a job where it asks to be done, and on the CPU if a GPU's memory does not suffice."""
     try:
         return execute(job, dataset, threads)
     except torch.cuda.OutOfMemoryError:
         if job.spec.options.device == "cpu":
             raise
-    torch.cuda.empty_cache()  # Only out here has the traceback let go of the tensors.
+    torch.cuda.empty_cache()  # Inside `except`, the traceback would still hold the tensors.
     on_cpu = replace(job.spec, options=job.spec.options.model_copy(update={"device": "cpu"}))
     record = execute(replace(job, spec=on_cpu), dataset, threads)
     record.log["config"] = job.spec.config

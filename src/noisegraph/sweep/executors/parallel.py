@@ -1,46 +1,32 @@
-"""Calling one function on many items, in several processes."""
+"""Calling one function on many items in several processes, for work other than runs, such as drawing figures."""
 
-import pickle
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from typing import Any, TypeVar
 
 from noisegraph.results.records import Failure
-from noisegraph.sweep.executors.process import WorkerProcess, wait_for
+from noisegraph.sweep.executors.process import WorkerProcess, wait_for_any
 
 Item = TypeVar("Item")
 
 
 def parallel_map(function: Callable[[Item], Any], items: Iterable[Item], workers: int) -> Iterator[tuple[Item, str]]:
-    """Yield each item once `function` has had it, with what went wrong, or else "". Results are dropped."""
-    call = pickle.dumps(partial(_problem, function))
+    """Yield each item when its call ends, with the error or the crash as text, or else "". Results are dropped."""
+    waiting = deque(items)
     idle: list[WorkerProcess] = []
     busy: dict[WorkerProcess, Item] = {}
-
-    def collect() -> Iterator[tuple[Item, str]]:
-        wait_for(busy)
-        for child in list(busy):
-            if (answer := child.answer()) is not None:
-                idle.extend([child] if child.alive else [])
-                yield busy.pop(child), answer.reason if isinstance(answer, Failure) else pickle.loads(answer)
-
     try:
-        for item in items:
-            while len(busy) >= workers:
-                yield from collect()
-            child = idle.pop() if idle else WorkerProcess(fork=False)
-            busy[child] = item
-            child.call(call, item)
-        while busy:
-            yield from collect()
+        while waiting or busy:
+            while waiting and len(busy) < workers:
+                worker = idle.pop() if idle else WorkerProcess(fork=False)
+                busy[worker] = waiting.popleft()
+                worker.submit(function, busy[worker])
+            wait_for_any(busy)
+            for worker in list(busy):
+                if (reply := worker.poll()) is not None:
+                    if worker.alive:
+                        idle.append(worker)
+                    yield busy.pop(worker), reply.reason if isinstance(reply, Failure) else ""
     finally:
-        for child in (*busy, *idle):
-            child.kill()
-
-
-def _problem(function: Callable[[Item], Any], item: Item) -> str:
-    try:
-        function(item)
-    except Exception as error:
-        return f"{type(error).__name__}: {error}"
-    return ""
+        for worker in (*busy, *idle):
+            worker.kill()

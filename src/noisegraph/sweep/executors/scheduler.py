@@ -1,4 +1,4 @@
-"""The connection to a Dask scheduler. Dask's own calls wait for ever on a frozen process, and none of these does."""
+"""The connection to a Dask scheduler. Dask's own calls wait for ever on a frozen process, so these have limits."""
 
 import asyncio
 import concurrent.futures
@@ -16,7 +16,7 @@ _CONNECT_SECONDS = 10
 _SILENT_SECONDS = 30.0  # A scheduler or a worker that says nothing for this long counts as gone.
 
 
-class Worker(NamedTuple):
+class WorkerInfo(NamedTuple):
     """A worker that is not `running` finishes its tasks but begins none: Dask has paused it, or is retiring it."""
 
     name: str
@@ -24,7 +24,7 @@ class Worker(NamedTuple):
     running: bool
 
 
-class Scheduler:
+class SchedulerConnection:
     def __init__(self, address: str) -> None:
         try:
             self.client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -34,17 +34,17 @@ class Scheduler:
                 "Give the address that `dask scheduler` prints, such as tcp://10.0.0.1:8786."
             ) from None
         self._address = address
-        self._heard: dict[str, tuple[float, float]] = {}  # Each worker's last heartbeat, and when we learnt of it.
+        self._heartbeats: dict[str, tuple[float, float]] = {}  # Each worker's latest, and when we first saw it.
 
     def check_connection(self) -> None:
         if self.client.status != "running":
             raise self._lost("has gone")
 
-    def workers(self) -> dict[str, Worker]:
-        """The workers by address, less those that have fallen silent, which Dask lists for five more minutes."""
+    def workers(self) -> dict[str, WorkerInfo]:
+        """The workers by address, without those that have gone silent, which Dask lists for five minutes."""
         self.check_connection()
-        reply = self.begin(lambda: self.client.scheduler.identity(n_workers=-1))
-        # Ticks are counted, so that the time for which this process is itself suspended does not count.
+        reply = self.in_background(lambda: self.client.scheduler.identity(n_workers=-1))
+        # Short waits are counted in place of the time, which would also pass while this process is suspended.
         if not any(
             concurrent.futures.wait([reply], POLL_SECONDS).done for _ in range(round(_SILENT_SECONDS / POLL_SECONDS))
         ):
@@ -53,19 +53,20 @@ class Scheduler:
         if reply.cancelled() or reply.exception():
             raise self._lost("has gone")
         listed, now = reply.result()["workers"], time.monotonic()
+        # The scheduler's clock may differ from ours, so its times only tell whether a heartbeat is new.
         beats = {address: facts["last_seen"] for address, facts in listed.items()}
-        unchanged = {address: heard for address, heard in self._heard.items() if heard[0] == beats.get(address)}
-        self._heard = {address: (beat, now) for address, beat in beats.items()} | unchanged
-        patience = _SILENT_SECONDS * max(1, len(listed) / 1000)  # Dask slows the heartbeats of a large cluster.
+        unchanged = {address: seen for address, seen in self._heartbeats.items() if seen[0] == beats.get(address)}
+        self._heartbeats = {address: (beat, now) for address, beat in beats.items()} | unchanged
+        limit = _SILENT_SECONDS * max(1, len(listed) / 1000)  # Dask slows the heartbeats of a large cluster.
         return {
-            address: Worker(facts["name"], facts["nthreads"], facts["status"] == "running")
+            address: WorkerInfo(facts["name"], facts["nthreads"], facts["status"] == "running")
             for address, facts in listed.items()
-            if now - self._heard[address][1] < patience
+            if now - self._heartbeats[address][1] < limit
         }
 
-    def ask(self, worker: str, request: Callable[[], Any]) -> Any:
-        """The result of a call of the client that needs this worker, or the exception that stands for it."""
-        reply = self.begin(request)
+    def ask_worker(self, worker: str, request: Callable[[], Any]) -> Any:
+        """Make a call of the client that needs this worker, and return its result or its exception."""
+        reply = self.in_background(request)
         try:
             while not concurrent.futures.wait([reply], 2 * POLL_SECONDS).done:
                 if worker not in self.workers():
@@ -74,8 +75,8 @@ class Scheduler:
         finally:
             reply.cancel()
 
-    def begin(self, request: Callable[[], Any]) -> concurrent.futures.Future:
-        """Make a call in the client's event loop, where its methods give something to await."""
+    def in_background(self, request: Callable[[], Any]) -> concurrent.futures.Future:
+        """Start a call of the client without waiting. In the client's own event loop, its methods are awaitable."""
 
         async def answer() -> Any:
             return await request()

@@ -1,40 +1,30 @@
-"""Handing an object with large arrays to several processes, which then share one copy of them."""
+"""Passing an object with large arrays to several processes through memory-mapped files, so that they share one copy."""
 
 import pickle
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 
-@dataclass(frozen=True, eq=False)
-class Parcel:
-    """A pickled object, with the memory of its arrays kept apart and not copied."""
-
-    head: bytes
-    arrays: list[np.ndarray]
-
-    @staticmethod
-    def of(value: Any) -> "Parcel":
-        buffers: list[pickle.PickleBuffer] = []
-        head = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
-        return Parcel(head, [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers])
-
-    def save(self, scratch: Path) -> "SavedParcel":
-        folder = Path(tempfile.mkdtemp(dir=scratch))
-        paths = tuple(folder / f"{index}.npy" for index in range(len(self.arrays)))
-        for path, array in zip(paths, self.arrays, strict=True):
-            np.save(path, array)
-        return SavedParcel(self.head, paths)
+def to_buffers(value: Any) -> list[np.ndarray]:
+    """Pickle an object without copying its arrays. The first buffer is the pickle, and the rest are the arrays."""
+    arrays: list[pickle.PickleBuffer] = []
+    pickled = pickle.dumps(value, protocol=5, buffer_callback=arrays.append)
+    return [np.frombuffer(pickled, np.uint8), *(np.frombuffer(array.raw(), np.uint8) for array in arrays)]
 
 
-@dataclass(frozen=True)
-class SavedParcel:
-    head: bytes
-    paths: tuple[Path, ...]
+def save_buffers(buffers: list[np.ndarray], parent: str) -> Path:
+    """Write the buffers to a new folder within `parent`, and return that folder."""
+    folder = Path(tempfile.mkdtemp(dir=parent))
+    for index, buffer in enumerate(buffers):
+        np.save(folder / f"{index}.npy", buffer)
+    return folder
 
-    def open(self) -> Any:
-        # Copy-on-write: the arrays count as writable, and no write reaches the file or another process.
-        return pickle.loads(self.head, buffers=[np.load(path, mmap_mode="c") for path in self.paths])
+
+def load_mapped(folder: Path) -> Any:
+    """The saved object. Its arrays are mapped copy-on-write, so no edit reaches the files or another process."""
+    paths = sorted(folder.glob("*.npy"), key=lambda path: int(path.stem))
+    pickled, *arrays = (np.load(path, mmap_mode="c") for path in paths)
+    return pickle.loads(pickled, buffers=arrays)
