@@ -33,7 +33,7 @@ def pretend_gpus(monkeypatch, count, driver_works=True, capability=(8, 0)):
 def test_a_gpu_that_is_visible_but_unusable_leaves_the_run_to_the_cpu(monkeypatch, caplog, device, fault):
     expected = run_experiment(tiny_config())["test_cls"]
     pretend_gpus(monkeypatch, 1, **fault)
-    monkeypatch.setattr(memory, "_TRIVIAL", 0)
+    monkeypatch.setattr(memory, "_TRIVIAL_BYTES", 0)
     assert run_experiment(tiny_config(device=device))["test_cls"] == expected
     assert "sees a GPU but cannot use it" in caplog.text
     assert capacity.Capacity(1, None).slots(jobs_of(tiny_config(device=device))[0]) >= 1
