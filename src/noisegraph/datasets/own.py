@@ -53,14 +53,14 @@ def from_memory(data: Any, config: DatasetConfig) -> Dataset:
 
 def from_arrays(data: Any, config: DatasetConfig) -> Dataset:
     """`from_data`, less the features that give the label away."""
-    from noisegraph.datasets.reading.column_types import Column
+    from noisegraph.datasets.reading.column_types import TypedColumn
     from noisegraph.datasets.reading.graph import usable_features
     from noisegraph.datasets.reading.labels import Labels
 
     dataset, notices = from_data(data, config), list[str]()
     field = data.get if isinstance(data, dict) else lambda name: getattr(data, name, None)
     x = to_array(field("x"))  # As it was given: normalised rows would hide a code.
-    column = Column("the data", "x", "matrix", "", csr_array(x) if issparse(x) else x)
+    column = TypedColumn("the data", "x", "matrix", "", csr_array(x) if issparse(x) else x)
     labels = Labels(dataset.labels, dataset.labels, np.arange(dataset.num_classes))
     _, x = usable_features([column], labels, dataset.edge_index, notices)
     if not notices:
