@@ -13,7 +13,7 @@ from collections import defaultdict
 from contextlib import suppress
 from unittest.mock import patch
 
-import noisegraph
+import noisegraph.methods  # This registers the methods.
 from noisegraph.backbones.gcn import GCNConv
 from noisegraph.core.allocator import tune_allocator
 from noisegraph.core.registry import lookup

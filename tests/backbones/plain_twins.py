@@ -138,7 +138,7 @@ FORMULAS = {
     "Layer": layer,
     "Linear": lambda self, x: x @ self.weight + (0 if self.bias is None else self.bias),
     "NodeConv": lambda self, x, graph: self.linear(x),
-    "_Entry": lambda self, x, graph: self.linear(x),
+    "_InputProjection": lambda self, x, graph: self.linear(x),
     "GCNConv": gcn,
     "GINConv": gin,
     "SAGEConv": sage,
