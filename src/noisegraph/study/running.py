@@ -98,7 +98,7 @@ def _prepare_if_unchanged(record: Log, base: PathLike | None, allow_code: bool) 
         )
     refuse_changes(pins.changed_environment(plan) + (location.edits() if location and not base else []))
     # Only a record that this user sealed has a location, and its code is therefore trusted.
-    return prepare(results, plan.cells, base or (location and location.base), allow_code or location is not None)
+    return prepare(results, plan.cells, base, allow_code or location is not None)
 
 
 def _check_machine(prepared: PreparedPlan) -> None:

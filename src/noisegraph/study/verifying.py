@@ -23,7 +23,7 @@ class Study:
     """A study whose record has been verified. Printing it shows the verdict, each claim's outcome and the cautions.
 
     Attributes:
-        results: The sealed plan and the scores. `results.scores[arm][run_id]` is a score in percentage points.
+        results: The sealed plan and the scores. `results.scores[cell][run_id]` is a score in percentage points.
         verdict: The content of `verdict.json`, or None until the study is finished.
         assurances: What was checked, in sentences.
     """

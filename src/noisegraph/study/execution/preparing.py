@@ -13,7 +13,7 @@ from noisegraph.results.records import FILE_KEYS
 from noisegraph.runs.identity import generator
 from noisegraph.runs.problem import run_seed
 from noisegraph.study.analysis.verdict import StudyResults
-from noisegraph.study.pinning import command_files, pins
+from noisegraph.study.pinning import command_files, pins, plan_location
 from noisegraph.study.plans.sealed import SealedCell, SealedPlan
 from noisegraph.study.record.evidence import TestSet
 from noisegraph.study.record.privacy import PLAN, fill_placeholders, portable
@@ -52,7 +52,9 @@ class PreparedPlan:
 
 
 def prepare(results: StudyResults, names: Iterable[str], base: PathLike | None, allow_code: bool) -> PreparedPlan:
-    """Load the plug-ins and data of the named cells. Without `base`, the plan's paths start from the current folder.
+    """Load the plug-ins and data of the named cells.
+
+    The plan's paths start from `base`, or else from where the plan was sealed, or else from the current folder.
 
     Raises:
         InputError: The cells run code that is not allowed, or their files, plug-ins or data have changed.
@@ -65,6 +67,8 @@ def prepare(results: StudyResults, names: Iterable[str], base: PathLike | None, 
             raise InputError(
                 f"The arm '{name}' runs {what}. If you trust the record, add --allow-code (allow_code=True)."
             )
+    if not base and (location := plan_location.recall(results.log)):
+        base = location.base
     folder = user_path(base or "").resolve()
     # Check the files first, so that a plug-in that has changed is never imported.
     if changes := [change for cell in cells.values() for change in _changed_files(plan, cell, folder)]:

@@ -14,7 +14,7 @@ from noisegraph.study.analysis.verdict import StudyResults
 from noisegraph.study.execution.attempts import Attempt, RunStart, train
 from noisegraph.study.execution.commands import run_commands
 from noisegraph.study.execution.preparing import PreparedPlan, prepare, test_set_of
-from noisegraph.study.pinning import pins, plan_location
+from noisegraph.study.pinning import pins
 from noisegraph.study.record import evidence
 from noisegraph.study.verifier import LOG, BrokenRecordError, require
 from noisegraph.sweep.executors import make_executor
@@ -29,9 +29,8 @@ def replay_runs(results: StudyResults, count: int, base: PathLike | None, allow_
     scored = [RunStart(name, run) for name, scores in results.scores.items() for run in scores]
     if not scored:
         raise InputError("The record has no finished run to replay.")
-    location = plan_location.recall(record)
     # Every cell is prepared, so that a changed file is refused whichever runs are picked.
-    prepared = prepare(results, {start.cell for start in scored}, base or (location and location.base), allow_code)
+    prepared = prepare(results, {start.cell for start in scored}, base, allow_code)
     changes = pins.changed_environment(plan)
     if record.format == 1 and plan.pins["plugins"]:
         changes.append("A record of format 1 cannot tell whether all that its plug-ins use is unchanged.")

@@ -30,7 +30,7 @@ def blocks(study: Study) -> Iterator[Block]:
     yield Text("verdict", sentences.verdict(results))
     yield from (Text("caution", sentence) for sentence in study.cautions)
     yield from _claims(results)
-    if log.verdict:  # An unfinished study shows no scores, so that no one can stop it when they look good.
+    if log.verdict:  # The scores are analysed only once, at the end, so an unfinished study's page shows none.
         yield from score_sections.runs(results)
         yield from score_sections.leaderboards(results)
         yield from score_sections.diagnostics(results)
