@@ -73,7 +73,7 @@ class GCOD(Classifier, name="gcod"):
         )
 
     params: Params
-    memory: Tensor  # The train_output embedding of each training node, at unit length.
+    memory: Tensor  # The latest embedding of each training node, at unit length.
     centroids: Tensor
     accuracy: Tensor  # The running training accuracy a.
     rules = (

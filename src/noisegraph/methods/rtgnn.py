@@ -149,7 +149,7 @@ class RTGNN(Method, name="rtgnn", batched_evaluation=False, makes_edge_weights=T
         self._augment(state["weights"])
 
     def _augment(self, weights: Tensor) -> Graph:
-        """The base graph plus the candidates with these weights. A detach_weights copy is kept for prediction."""
+        """The base graph plus the candidates with these weights. A detached copy is kept for prediction."""
         graph = self.candidates.added_to(self.base, weights, self.implicit_edges)
         self.weights, self.graph = weights.detach(), detach_weights(graph)
         return graph

@@ -25,8 +25,8 @@ def row_sum(term: Callable[..., Tensor], rows: Sequence[Tensor], shared: Sequenc
     Args:
         term: Returns a scalar that is a sum over the rows, so that the results for blocks of rows add up to the whole.
         rows: Tensors with one row for each summand. `term` receives a block of each.
-        shared: Tensors that `term` receives in full. It must use all that need a gradient, and no such tensor that
-            is not passed here.
+        shared: Tensors that `term` receives in full. Any other tensor that `term` reads gets no gradient, and
+            it must use each of these that needs one.
         width: The number of intermediate values that `term` computes for each row, which sets the block size.
     """
     count, inputs = len(rows[0]), (*rows, *shared)

@@ -31,12 +31,14 @@ class EdgeBlock:
         z: The embeddings of all nodes.
         senders: The ids of the nodes that the edges come from, ascending.
         receivers: The ids of the nodes that they lead to, ascending. Each must also be a sender.
+        factors: What the backward passes of its products leave for `_DeferredGradient`.
     """
 
     z: Tensor
     senders: Tensor
     receivers: Tensor
     threshold: float
+    factors: list[tuple[Tensor, Tensor]] = field(default_factory=list, init=False)
     _cache: dict[int, Tensor] = field(default_factory=dict)
 
     def detach(self) -> "EdgeBlock":
@@ -54,23 +56,24 @@ class EdgeBlock:
 
     def __matmul__(self, x: Tensor) -> Tensor:
         """B·x, where x and the result have a row for every node of the graph. Gradients flow into x and z."""
-        received = _BlockProduct.apply(self._constant, self._factors, self._handle, x.index_select(0, self.senders))
+        received = _BlockProduct.apply(self._constant, self._handle, x.index_select(0, self.senders))
         return torch.zeros_like(x).index_copy_(0, self.receivers, received)
 
     def to_sparse(self, limit: float) -> Sparse | None:
         """B as a sparse N×N matrix that is differentiable in z, or None if it has more than `limit` entries."""
         senders, receivers = (nodes.numpy(force=True).astype(np.int32) for nodes in (self.senders, self.receivers))
-        least, size = cutoff(self.threshold, self.z.dtype), len(self.z)
+        bound, size = cutoff(self.threshold, self.z.dtype), len(self.z)
         counts, sources = np.zeros(size + 1, dtype=np.int64), [senders[:0]]
         for rows in self._rows():
             scores = self._scores(rows)
-            # Most rows may have no entry above the threshold, so find those that do before comparing every entry.
-            live = (scores.amax(1) > least).nonzero()[:, 0]
-            survives = scores.index_select(0, live).numpy(force=True) > least
+            # Many rows have no entry above the threshold, so find those that do before comparing every entry.
+            nonempty = (scores.amax(1) > bound).nonzero()[:, 0]
+            survives = scores.index_select(0, nonempty).numpy(force=True) > bound
             if (limit := limit - np.count_nonzero(survives)) < 0:
                 return None
-            cells, row_starts = np.flatnonzero(survives), np.arange(len(live) + 1) * len(senders)
-            found = counts[receivers[rows][live.numpy(force=True)] + 1] = np.diff(cells.searchsorted(row_starts))
+            # Turn the flat indices of the survivors into a count for each receiver and a sender for each entry.
+            cells, row_starts = np.flatnonzero(survives), np.arange(len(nonempty) + 1) * len(senders)
+            found = counts[receivers[rows][nonempty.numpy(force=True)] + 1] = np.diff(cells.searchsorted(row_starts))
             sources.append(senders.take(cells - row_starts[:-1].repeat(found)))
         pattern = Pattern(counts.cumsum(), np.concatenate(sources), size, self.z.device)
         return Sparse(pattern, pattern.dots(self.z, self.z))
@@ -97,34 +100,30 @@ class EdgeBlock:
         return self.detach()
 
     @cached_property
-    def _factors(self) -> list[tuple[Tensor, Tensor]]:
-        return []
-
-    @cached_property
     def _handle(self) -> Tensor:
         with torch.enable_grad():
-            return _DeferredGradient.apply(self._constant, self._factors, self.z)
+            return _DeferredGradient.apply(self._constant, self.z)
 
 
 class _DeferredGradient(torch.autograd.Function):
     """A dummy scalar that stands for B in the autograd graph, and carries B's gradient on to z.
 
     Each product B·x adds G·xᵀ to the gradient of B, where G is the gradient of its result. That matrix is as large as
-    B, so the product only appends the factors (G, x) to a list. Autograd runs this function's backward pass after
+    B, so the product only appends the factors (G, x) to `EdgeBlock.factors`. Autograd runs this backward pass after
     those of all products. It then goes through the chunks of B once, however many products there were.
     """
 
     @staticmethod
-    def forward(ctx: Any, block: EdgeBlock, factors: list[tuple[Tensor, Tensor]], z: Tensor) -> Tensor:
-        ctx.block, ctx.factors = block, factors
+    def forward(ctx: Any, block: EdgeBlock, z: Tensor) -> Tensor:
+        ctx.block = block
         return z.new_zeros(())
 
     @staticmethod
     @first_derivative_only
-    def backward(ctx: Any, _: Tensor) -> tuple[None, None, Tensor]:
+    def backward(ctx: Any, _: Tensor) -> tuple[None, Tensor]:
         block: EdgeBlock = ctx.block
-        left, right = (torch.cat(side, dim=1) for side in zip(*ctx.factors, strict=True))
-        ctx.factors.clear()
+        left, right = (torch.cat(side, dim=1) for side in zip(*block.factors, strict=True))
+        block.factors.clear()
         receiving, sending = block.ends
         grad, grad_sending = torch.zeros_like(block.z), torch.zeros_like(sending)
         for rows, chunk in block.chunks():
@@ -133,24 +132,24 @@ class _DeferredGradient(torch.autograd.Function):
             torch.ops.aten.threshold_backward(grad_chunk, chunk, 0, grad_input=grad_chunk)
             grad[block.receivers[rows]] = edge_matmul(grad_chunk, sending)
             grad_sending += edge_matmul(grad_chunk.T, receiving[rows])
-        return None, None, grad.index_add_(0, block.senders, grad_sending)
+        return None, grad.index_add_(0, block.senders, grad_sending)
 
 
 class _BlockProduct(torch.autograd.Function):
     """B·x. `handle` is the output of `_DeferredGradient`, so autograd runs that function after this one."""
 
     @staticmethod
-    def forward(ctx: Any, block: EdgeBlock, factors: list[tuple[Tensor, Tensor]], handle: Tensor, x: Tensor) -> Tensor:
-        ctx.block, ctx.factors = block, factors
+    def forward(ctx: Any, block: EdgeBlock, handle: Tensor, x: Tensor) -> Tensor:
+        ctx.block = block
         ctx.save_for_backward(x)
         return torch.cat([edge_matmul(chunk, x) for _, chunk in block.chunks()])
 
     @staticmethod
     @first_derivative_only
-    def backward(ctx: Any, grad: Tensor) -> tuple[None, None, Tensor | None, Tensor | None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor | None, Tensor | None]:
         (x,), (*_, wants_scores, wants_x) = ctx.saved_tensors, ctx.needs_input_grad
         if wants_scores:
-            ctx.factors.append((grad, x))
+            ctx.block.factors.append((grad, x))
         parts = (edge_matmul(chunk.T, grad[rows]) for rows, chunk in ctx.block.chunks())
         grad_x = reduce(Tensor.add_, parts) if wants_x else None
-        return None, None, grad.new_zeros(()) if wants_scores else None, grad_x
+        return None, grad.new_zeros(()) if wants_scores else None, grad_x
