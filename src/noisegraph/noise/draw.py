@@ -93,7 +93,7 @@ def noise_type(
         >>> @noise_type("one_to_zero", uses_rate=False)
         ... def one_to_zero(draw):
         ...     return np.where(draw.labels == 1, 0, draw.labels)
-        >>> corrupt_labels([0, 1, 2], kind="one_to_zero").tolist()
+        >>> corrupt_labels([0, 1, 2], kind="one_to_zero", seed=0, num_classes=3).tolist()
         [0, 0, 2]
     """
 
