@@ -120,16 +120,3 @@ def attention(parts: Tensor, *_: object) -> int:
 
 def _needs_gradient(tensor: Tensor) -> bool:
     return tensor.requires_grad and torch.is_grad_enabled()
-
-
-def counting() -> bool:
-    return _active.get() is not None
-
-
-def add(operations: int) -> None:
-    if counter := _active.get():
-        counter.total += operations
-
-
-def uncounted() -> Any:
-    return counted_as(nothing)
