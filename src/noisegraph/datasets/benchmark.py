@@ -16,7 +16,7 @@ from noisegraph.datasets.download import DownloadSource, raw_folder
 
 
 @dataclass(frozen=True)
-class BenchmarkFamily:
+class DatasetFamily:
     """What the datasets of one collection share.
 
     Attributes:
@@ -38,7 +38,7 @@ class Benchmark:
 
     name: str
     summary: str
-    family: BenchmarkFamily
+    family: DatasetFamily
     source: DownloadSource
     nodes: int | None
     edges: int | None

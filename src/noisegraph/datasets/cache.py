@@ -81,13 +81,9 @@ def _evict() -> None:
             shutil.rmtree(entry, ignore_errors=True)
 
 
-def _array_files(entry: Path) -> list[Path]:
-    return sorted(entry.glob("*.npy"))
-
-
 def _seal(entry: Path, files: list[Path]) -> str:
     """Changes when a file of the entry is lost, cut or written to, and takes no reading of the arrays."""
-    stats = {path.name: path.stat() for path in files}
+    stats = {path.name: path.stat() for path in sorted(files)}
     sizes_and_times = [(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()]
     return _key([(entry / "header.json").read_bytes(), *sizes_and_times])
 
@@ -101,7 +97,7 @@ def _write(entry: Path, dataset: Dataset) -> None:
         for name, array in named_arrays(dataset.features, dataset.edge_index, dataset.labels, dataset.split).items():
             np.save(entry / f"{name}.npy", array)
         (entry / "header.json").write_text(json.dumps({**header, "shape": dataset.features.shape}))
-        (entry / "seal").write_text(_seal(entry, _array_files(entry)))
+        (entry / "seal").write_text(_seal(entry, list(entry.glob("*.npy"))))
     except OSError:
         shutil.rmtree(entry, ignore_errors=True)  # give a full disk its space back
         raise
@@ -109,7 +105,8 @@ def _write(entry: Path, dataset: Dataset) -> None:
 
 def _read(entry: Path) -> Dataset | None:
     try:
-        files = _array_files(entry)  # Listed once, so that one that is evicted meanwhile is missed and not skipped.
+        # Listed only once, so that a file which is evicted meanwhile raises an error.
+        files = list(entry.glob("*.npy"))
         if (entry / "seal").read_text() != _seal(entry, files):
             return None
         header = json.loads((entry / "header.json").read_text())

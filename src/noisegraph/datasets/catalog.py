@@ -3,32 +3,32 @@
 from dataclasses import replace
 
 from noisegraph.datasets import formats
-from noisegraph.datasets.benchmark import Benchmark, BenchmarkFamily
+from noisegraph.datasets.benchmark import Benchmark, DatasetFamily
 from noisegraph.datasets.download import DownloadSource
 
-_PLANETOID = BenchmarkFamily(
+_PLANETOID = DatasetFamily(
     "Planetoid", formats.read_planetoid, "Sen et al. (2008); Yang, Cohen and Salakhutdinov (2016)", "given", 1, "words"
 )
-_HETEROPHILOUS = BenchmarkFamily(
+_HETEROPHILOUS = DatasetFamily(
     "Heterophilous", formats.read_heterophilous, "Platonov et al. (2023)", "given", 10, "numbers"
 )
 _MINESWEEPER = replace(_HETEROPHILOUS, features="one-hot")
-_CITATION_FULL = BenchmarkFamily(
+_CITATION_FULL = DatasetFamily(
     "CitationFull", formats.read_csr_npz, "Bojchevski and Günnemann (2018)", "random", 0, "words"
 )
-_AMAZON = BenchmarkFamily(
+_AMAZON = DatasetFamily(
     "Amazon", formats.read_csr_npz, "McAuley et al. (2015); Shchur et al. (2018)", "random", 0, "words"
 )
-_ATTRIBUTED = BenchmarkFamily(
+_ATTRIBUTED = DatasetFamily(
     "AttributedGraph", formats.read_attributed, "Huang, Li and Hu (2017); Yang et al. (2021)", "random", 0, "words"
 )
-_GRAPHLAND = BenchmarkFamily(
+_GRAPHLAND = DatasetFamily(
     "GraphLAND", formats.read_graphland, "Bazhenov, Platonov and Prokhorenkova (2025)", "given", 1, "prepared"
 )
-_GNN_BENCHMARK = BenchmarkFamily(
+_GNN_BENCHMARK = DatasetFamily(
     "GNNBenchmark", formats.read_gnn_benchmark, "Dwivedi et al. (2020)", "by graph", 1, "one-hot"
 )
-_LRGB = BenchmarkFamily("LRGB", formats.read_superpixels, "Dwivedi et al. (2022)", "by graph", 1, "prepared")
+_LRGB = DatasetFamily("LRGB", formats.read_superpixels, "Dwivedi et al. (2022)", "by graph", 1, "prepared")
 
 
 def _planetoid(name: str, summary: str, *counts: int) -> Benchmark:
@@ -37,7 +37,7 @@ def _planetoid(name: str, summary: str, *counts: int) -> Benchmark:
     return Benchmark(name, summary, _PLANETOID, source, *counts)
 
 
-def _heterophilous(name: str, summary: str, *counts: int, family: BenchmarkFamily = _HETEROPHILOUS) -> Benchmark:
+def _heterophilous(name: str, summary: str, *counts: int, family: DatasetFamily = _HETEROPHILOUS) -> Benchmark:
     url, stem = "https://github.com/yandex-research/heterophilous-graphs/raw/main/data/", name.replace("-", "_")
     return Benchmark(name, summary, family, DownloadSource(url, (f"{stem}.npz",), f"{stem}/raw"), *counts)
 
@@ -73,7 +73,7 @@ def _gnn_benchmark(name: str, summary: str, features: int, classes: int) -> Benc
     return Benchmark(name, summary, _GNN_BENCHMARK, source, None, None, features, classes)
 
 
-def _lrgb(name: str, summary: str, path: str, classes: int, family: BenchmarkFamily = _LRGB) -> Benchmark:
+def _lrgb(name: str, summary: str, path: str, classes: int, family: DatasetFamily = _LRGB) -> Benchmark:
     files = ("train.pickle", "val.pickle", "test.pickle")
     source = DownloadSource(f"https://www.dropbox.com/s/{path}?dl=1", files, f"{name}/raw", zipped=True)
     return Benchmark(name, summary, family, source, None, None, 14, classes)

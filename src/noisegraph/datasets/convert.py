@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -41,10 +42,7 @@ def from_data(data: Any, config: DatasetConfig) -> Dataset:
 
     Edges are used as given.
     """
-    fields = {
-        name: data.get(name) if isinstance(data, dict) else getattr(data, name, None)
-        for name in ("x", "edge_index", "y", *MASKS)
-    }
+    fields = {name: field_getter(data)(name) for name in ("x", "edge_index", "y", *MASKS)}
     if missing := [name for name in ("x", "edge_index", "y") if fields[name] is None]:
         raise InputError(
             f"The data, a {type(data).__name__}, has no {' and no '.join(missing)}. "
@@ -60,6 +58,11 @@ def from_data(data: Any, config: DatasetConfig) -> Dataset:
     if np.nanmax(y) >= result.num_classes:
         log.warning("The class ids in y have gaps, so they are renumbered in order from 0.")
     return result
+
+
+def field_getter(data: Any) -> Callable[[str], Any]:
+    """Return a function that looks up a key or an attribute of `data`, and gives None if there is none."""
+    return data.get if isinstance(data, Mapping) else lambda name: getattr(data, name, None)
 
 
 def assemble_own(raw: RawGraph, config: DatasetConfig) -> Dataset:
@@ -80,7 +83,7 @@ def assemble(raw: RawGraph, *, normalize: bool | None, split_index: int) -> Data
     """
     features = _features(raw.x)
     num_nodes = features.shape[0]
-    edge_index = _edges(raw.edge_index, num_nodes)
+    edge_index = checked_edges(raw.edge_index, num_nodes)
     labels, num_classes = _labels(raw.y, num_nodes, raw.num_classes)
     split = _given_split(raw.masks, split_index, labels)
     if normalize is None:
@@ -149,18 +152,16 @@ def _normalized(x: np.ndarray | csr_array) -> np.ndarray | csr_array:
     return x
 
 
-def _edges(edge_index: np.ndarray, num_nodes: int) -> np.ndarray:
+def checked_edges(edge_index: np.ndarray, num_nodes: int, name: str = "edge_index") -> np.ndarray:
+    """Check that the edges are 2×E node numbers, and return them as int64. An error calls them `name`."""
     if edge_index.ndim != 2 or len(edge_index) != 2:
-        raise InputError(f"edge_index must be 2×E, sources above targets, but has shape {edge_index.shape}.")
+        raise InputError(f"{name} must be 2×E, sources above targets, but has shape {edge_index.shape}.")
     if edge_index.size:
         if edge_index.dtype.kind not in "iu":
-            raise InputError(f"edge_index must hold integers, but holds {edge_index.dtype}.")
+            raise InputError(f"{name} must hold integers, but holds {edge_index.dtype}.")
         low, high = edge_index.min(), edge_index.max()
         if low < 0 or high >= num_nodes:
-            raise InputError(
-                f"edge_index names node {low if low < 0 else high}, "
-                f"but x has {num_nodes} rows, so ids run from 0 to {num_nodes - 1}."
-            )
+            raise InputError(f"{name} names node {low if low < 0 else high}, but ids run from 0 to {num_nodes - 1}.")
     return np.ascontiguousarray(edge_index, dtype=np.int64)
 
 

@@ -3,7 +3,7 @@
 A reader takes the paths of the raw files, in the order of its `DownloadSource`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -46,11 +46,7 @@ def read_planetoid(paths: Sequence[Path], config: DatasetConfig) -> RawGraph:
 def read_csr_npz(paths: Sequence[Path], config: DatasetConfig) -> RawGraph:
     """DBLP and Amazon: two CSR matrices in one file. As in PyG, every positive feature becomes 1."""
     with np.load(paths[0]) as file:
-        x, adjacency = (
-            _checked((file[f"{m}_data"], file[f"{m}_indices"], file[f"{m}_indptr"]), tuple(file[f"{m}_shape"]))
-            for m in ("attr", "adj")
-        )
-        labels = file["labels"]
+        x, adjacency, labels = stored_csr(file.get, "attr"), stored_csr(file.get, "adj"), file["labels"]
     x.sum_duplicates()
     x.data[x.data > 0] = 1
     edges = adjacency.tocoo()
@@ -108,6 +104,12 @@ def read_coco(paths: Sequence[Path], config: DatasetConfig) -> RawGraph:
     if not np.isin(raw.y, _COCO_CLASSES).all():
         raise ValueError("a label is not one of COCO's classes")
     return replace(raw, y=np.searchsorted(_COCO_CLASSES, raw.y))
+
+
+def stored_csr(field: Callable[[str], Any], prefix: str) -> csr_array:
+    """Rebuild a CSR matrix from the fields `<prefix>_data`, `_indices`, `_indptr` and `_shape`."""
+    *parts, shape = (field(f"{prefix}_{part}") for part in ("data", "indices", "indptr", "shape"))
+    return _checked(tuple(parts), tuple(shape))
 
 
 def _checked(matrix: Any, shape: tuple[int, ...] | None = None) -> csr_array:

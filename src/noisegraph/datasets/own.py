@@ -12,7 +12,7 @@ from noisegraph.core.arrays import MASKS, to_array
 from noisegraph.core.errors import InputError
 from noisegraph.datasets.cache import cached, file_digest
 from noisegraph.datasets.config import COLUMN_KEYS, DatasetConfig
-from noisegraph.datasets.convert import RawGraph, assemble_own, from_data
+from noisegraph.datasets.convert import RawGraph, assemble_own, field_getter, from_data
 from noisegraph.datasets.dataset import Dataset
 from noisegraph.results.records import digest
 
@@ -43,8 +43,8 @@ def from_memory(data: Any, config: DatasetConfig) -> Dataset:
 
     if config.files:
         raise InputError(f"The graph is given twice, as data= and as dataset.{min(config.files)}. Leave one out.")
-    request = GraphInputs(data)
-    if request.tabular or request.files:
+    inputs = GraphInputs(data)
+    if inputs.tabular or inputs.files:
         return _announced(_read(data, config))
     if keys := [key for key in COLUMN_KEYS if getattr(config, key)]:
         raise InputError(f"dataset.{keys[0]} names a column, but data= is a {type(data).__name__}. Leave it out.")
@@ -58,7 +58,7 @@ def from_arrays(data: Any, config: DatasetConfig) -> Dataset:
     from noisegraph.datasets.reading.labels import Labels
 
     dataset, notices = from_data(data, config), list[str]()
-    field = data.get if isinstance(data, dict) else lambda name: getattr(data, name, None)
+    field = field_getter(data)
     x = to_array(field("x"))  # As it was given: normalised rows would hide a code.
     column = TypedColumn("the data", "x", "matrix", "", csr_array(x) if issparse(x) else x)
     labels = Labels(dataset.labels, dataset.labels, np.arange(dataset.num_classes))

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,9 @@ from noisegraph.datasets.reading.encoders import FeatureBlock
 from noisegraph.datasets.reading.labels import MAX_CLASSES, Labels
 from noisegraph.datasets.reading.numbers import ParsedNumbers, dates, numbers
 from noisegraph.datasets.reading.table import InputTable
+
+COPY = ("copy of the label", "it would let a label vouch for itself")
+_IDENTIFIER = ("identifier", "nearly every node has its own value")
 
 _ITEM = r"[^\s,;|]+"
 _LIST = rf"^(\[.*\]|\{{[^:]*\}}|\(.*,.*\)|{_ITEM}([;|]{_ITEM})+|[-+.\deE]+([\s,;|]+[-+.\deE]+)+)$"
@@ -44,33 +47,19 @@ class TypedColumn:
         return 0 if self.block is None else self.block.shape[1]
 
 
-def encode(table: InputTable, name: str, labels: Labels) -> TypedColumn:
-    """Features from one column of a table that has a row for each node."""
-    return TypedColumn(table.source, name, *_Reader(table, name, table[name], labels).read())
-
-
-class _Reading(NamedTuple):
-    """A `TypedColumn` without its source and name."""
-
-    kind: str
-    detail: str = ""
-    block: FeatureBlock | None = None
-    terms: Sequence[str] = ()
-    notice: str = ""
-
-
-COPY = _Reading("copy of the label", "it would let a label vouch for itself")
-_IDENTIFIER = _Reading("identifier", "nearly every node has its own value")
+def infer_column(table: InputTable, name: str, labels: Labels) -> TypedColumn:
+    """Infer the type of one column of a table that has a row for each node, and encode it as features."""
+    return _ColumnReader(table, name, table[name], labels).read()
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _ColumnReader:
     table: InputTable
     name: str
     column: pa.Array
     labels: Labels
 
-    def read(self) -> _Reading:
+    def read(self) -> TypedColumn:
         if cells.is_list(self.column):
             return self._lists(self.column)
         if parsed := numbers(self.column, self.table.decimal_comma):
@@ -84,68 +73,68 @@ class _Reader:
 
         variety = len(texts.unique())
         if variety > 0.9 * len(texts) > 10 and cells.matching(some, r"^[!-~]+$").mean() > 0.9:
-            return _IDENTIFIER
+            return self._typed(*_IDENTIFIER)
         wordy = cells.matching(some, r"\S\s+\S+\s+\S").mean() > 0.5
         if variety <= max(10, min(len(texts) / 2, 100 if wordy else encoders.MAX_TERMS)):
             return self._categories(*cells.category_codes(texts))
         block, words = encoders.words(pc.utf8_normalize(texts, "NFKD").to_pylist())
         detail = f"{len(words):,} words that occur in two nodes or more"
-        return _Reading("text", detail, block if words else None, words)
+        return self._typed("text", detail, block if words else None, words)
 
-    def _numbers(self, parsed: ParsedNumbers, kind: str) -> _Reading:
-        values, table = parsed.values, self.table
-        if len(parsed.invalid_rows):
-            example = cells.quoted(self.column.take(parsed.invalid_rows[:1]).to_pylist())
-            table.notify(
-                f"{table.where(parsed.invalid_rows)}: in '{self.name}', {example} is no {kind}, and counts as blank."
-            )
+    def _numbers(self, parsed: ParsedNumbers, kind: str) -> TypedColumn:
+        values, invalid, table, name = parsed.values, parsed.invalid_rows, self.table, self.name
+        if len(invalid):
+            example = cells.quoted(self.column.take(invalid[:1]).to_pylist())
+            table.notify(f"{table.where(invalid)}: in '{name}', {example} is no {kind}, and counts as blank.")
         if parsed.ambiguity:
             table.notify(
-                f"{table.source}: in '{self.name}', {parsed.ambiguity}. If that is wrong, write the column plainly."
+                f"{table.source}: in '{name}', {parsed.ambiguity}. If that is wrong, write the column plainly."
             )
         present = ~np.isnan(values)
         levels = np.unique(values[present])
         if len(levels) < 2:
             marks = len(levels) and not present.all()  # Such as a column that holds 1 or nothing.
-            return self._categories(["1"] * len(levels), present - 1) if marks else _constant(len(levels))
+            return self._categories(["1"] * len(levels), present - 1) if marks else self._constant(len(levels))
         if kind == "number" and (levels == np.floor(levels)).all():
             running, long = levels[-1] - levels[0] == len(levels) - 1, np.median(levels) >= 1e10
             unique = len(levels) > 0.9 * present.sum()
-            named = cells.named_like_id(self.name) or table.is_index(self.name)
+            named = cells.named_like_id(name) or table.is_index(name)
             if unique and (named or (len(levels) > 10 and (running or long))):
-                return _IDENTIFIER
-            if cells.named_like_id(self.name):
+                return self._typed(*_IDENTIFIER)
+            if cells.named_like_id(name):
                 return self._categories(*cells.category_codes(cells.text(self.column)))
-        reading = _Reading(kind, "" if present.all() else f"{(~present).sum():,} blank", encoders.measurement(values))
+        detail = "" if present.all() else f"{(~present).sum():,} blank"
+        typed = self._typed(kind, detail, encoders.measurement(values))
         if len(levels) > MAX_CLASSES:
-            return reading
+            return typed
         codes = np.where(present, levels.searchsorted(values), -1)
         errors = column_leaks.copy_errors(list(map(cells.to_str, levels.tolist())), codes, self.labels, ordered=True)
-        return self._unless_copy(reading, errors)
+        return self._unless_copy(typed, errors)
 
-    def _categories(self, names: list[str], codes: np.ndarray) -> _Reading:
+    def _categories(self, names: list[str], codes: np.ndarray) -> TypedColumn:
         rows = np.flatnonzero(codes >= 0)
         if len(names) + (len(rows) < len(codes)) < 2:
-            return _constant(len(names))
+            return self._constant(len(names))
         if column_leaks.repeats_class_names(names, codes, self.labels):
             return self._besides_the_label(names, codes)
         block, shared = encoders.counts(rows, codes[rows], names, len(codes))
-        reading = _Reading("category", f"{len(names):,} values", block, shared)
+        typed = self._typed("category", f"{len(names):,} values", block, shared)
         errors = column_leaks.copy_errors(names, codes, self.labels)
-        return self._unless_copy(reading if shared else _Reading("identifier", "no two nodes share a value"), errors)
+        typed = typed if shared else self._typed("identifier", "no two nodes share a value")
+        return self._unless_copy(typed, errors)
 
-    def _besides_the_label(self, names: list[str], codes: np.ndarray) -> _Reading:
+    def _besides_the_label(self, names: list[str], codes: np.ndarray) -> TypedColumn:
         """The category that is left of values such as `sport, weekly` once the names of the classes are gone."""
         rests, rest_of = cells.category_codes(pa.array(column_leaks.without_classes(names, self.labels), pa.string()))
         left = np.where(codes < 0, -1, rest_of[codes])
         if len(rests) < 2 or 2 * (left >= 0).sum() < (codes >= 0).sum():
-            return COPY
+            return self._typed(*COPY)
         if (rest := self._categories(rests, left)).block is None:
-            return COPY
+            return self._typed(*COPY)
         notice = f"the values of '{self.name}' contain the label. That part is left out of the features."
-        return rest._replace(detail=f"{rest.detail}, without the label that they contain", notice=notice)
+        return replace(rest, detail=f"{rest.detail}, without the label that they contain", notice=notice)
 
-    def _lists(self, lists: pa.Array) -> _Reading:
+    def _lists(self, lists: pa.Array) -> TypedColumn:
         """Lists of one length are vectors, unless each holds different whole numbers, which are then indices."""
         items, rows = lists.flatten(), pc.list_parent_indices(lists).to_numpy()
         lengths = np.bincount(rows, minlength=len(lists))
@@ -155,7 +144,7 @@ class _Reader:
             if not _are_indices(parsed.values) or (np.diff(np.sort(matrix), axis=1) == 0).any():
                 block = np.full((len(lists), width), np.nan, np.float32)
                 block[lengths > 0] = matrix
-                return _Reading("vector", f"{width:,} numbers", encoders.matrix(block))
+                return self._typed("vector", f"{width:,} numbers", encoders.matrix(block))
         elif parsed and not _are_indices(parsed.values):
             usual = np.bincount(lengths[lengths > 0]).argmax()
             odd = np.flatnonzero((lengths != usual) & (lengths > 0))
@@ -172,20 +161,22 @@ class _Reader:
             terms = terms[known := terms >= 0]
         counts, names = encoders.counts(rows[known], terms, names, len(lists))
         detail = f"{len(names):,} items that occur in two nodes or more"
-        return _Reading("list", detail, counts if names else None, names)
+        return self._typed("list", detail, counts if names else None, names)
 
-    def _unless_copy(self, reading: _Reading, errors: float) -> _Reading:
+    def _unless_copy(self, typed: TypedColumn, errors: float) -> TypedColumn:
         if errors > column_leaks.NEAR_COPY_ERRORS:
-            return reading
+            return typed
         notice = (
             f"'{self.name}' nearly matches the label, and is used as a feature. "
             "If it was derived from the label, leave it out with --ignore (`ignore` in a config or in Python)."
         )
-        return COPY if errors <= column_leaks.COPY_ERRORS else reading._replace(notice=notice)
+        return self._typed(*COPY) if errors <= column_leaks.COPY_ERRORS else replace(typed, notice=notice)
 
+    def _constant(self, num_values: int) -> TypedColumn:
+        return self._typed("constant", "every node has the same value") if num_values else self._typed("empty")
 
-def _constant(values: int) -> _Reading:
-    return _Reading("constant", "every node has the same value") if values else _Reading("empty")
+    def _typed(self, kind: str, *rest: Any) -> TypedColumn:
+        return TypedColumn(self.table.source, self.name, kind, *rest)
 
 
 def _are_indices(values: np.ndarray) -> bool:

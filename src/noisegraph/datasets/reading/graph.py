@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from noisegraph.core.errors import InputError
 from noisegraph.datasets.reading import arrays, cells, encoders, ids
-from noisegraph.datasets.reading.column_types import TypedColumn, encode
+from noisegraph.datasets.reading.column_types import TypedColumn, infer_column
 from noisegraph.datasets.reading.edges import EdgeList, edge_list, simple_graph
 from noisegraph.datasets.reading.features import read_features
 from noisegraph.datasets.reading.inputs import GraphInputs
@@ -70,7 +70,7 @@ def read_graph(inputs: GraphInputs) -> UserGraph:
     Raises:
         InputError: Naming the file, the line, the value and the fix.
     """
-    inputs, notices = inputs.spelt_out(), list[str]()
+    notices: list[str] = []
     if inputs.data is None:
         return _from_tables(inputs, notices)
     if inputs.edges is not None or inputs.nodes is not None:
@@ -176,7 +176,7 @@ def _ignored(names: Sequence[str], nodes: InputTable, extra: InputTable | TypedC
 
 
 def _encoded(table: InputTable, names: Sequence[str], labels: Labels, ignored: set[str]) -> list[TypedColumn]:
-    used = [encode(table, name, labels) for name in names if cells.fold(name) not in ignored]
+    used = [infer_column(table, name, labels) for name in names if cells.fold(name) not in ignored]
     return used + [TypedColumn(table.source, name, "ignored") for name in names if cells.fold(name) in ignored]
 
 
@@ -189,12 +189,8 @@ def _likeness_to_a_name(column: TypedColumn) -> tuple[int, bool]:
 def _from_arrays(inputs: GraphInputs, notices: list[str]) -> UserGraph:
     if inputs.features is not None or inputs.id or inputs.ignore or inputs.split_column:
         raise InputError("features, id, ignore and split_column describe tables. Leave them out for a graph of arrays.")
-    bundle = arrays.read_bundle(inputs.data, inputs.label, notices)
-    labels, count = bundle.labels, len(bundle.labels.codes)
-    read = [TypedColumn(bundle.source, inputs.label or "y", "label", f"{len(labels.classes):,} classes")]
-    read += [] if bundle.features is None else [TypedColumn(bundle.source, "x", "matrix", "", bundle.features)]
-    read += [TypedColumn(bundle.source, name, "not used", "edges have no weights") for name in bundle.unused]
-    return replace(_assembled(np.arange(count), bundle.pairs, labels, read, notices), masks=bundle.masks)
+    pairs, labels, read, masks = arrays.read_arrays(inputs.data, inputs.label, notices)
+    return replace(_assembled(np.arange(len(labels.codes)), pairs, labels, read, notices), masks=masks)
 
 
 def _assembled(
@@ -216,7 +212,6 @@ def usable_features(
     if not any(column.width for column in read):
         notices.append("There are no features, so the nodes are described by their place in the graph.")
         block = encoders.structure(edge_index, len(labels.codes))
-        read.append(
-            TypedColumn("", "structure", "computed", "a spectral embedding of the graph, and the degree", block)
-        )
+        detail = "a spectral embedding of the graph, and the degree"
+        read.append(TypedColumn("", "structure", "computed", detail, block))
     return read, encoders.concatenate([column.block for column in read if column.block is not None])

@@ -1,14 +1,14 @@
 """What a user says about a graph, before any of it is read."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from noisegraph.datasets.reading.sources import path_of
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class GraphInputs:
     """Where a graph is, and which columns mean what.
 
@@ -28,24 +28,23 @@ class GraphInputs:
     ignore: Sequence[str] = ()
     split_column: str | None = None
 
-    def spelt_out(self) -> "GraphInputs":
-        """The same inputs, with any tables in `data` under their own names."""
-        if isinstance(self.data, tuple | list) and len(self.data) in (2, 3):
-            parts = dict(zip(("edges", "nodes", "features"), self.data, strict=False))
-        elif isinstance(self.data, Mapping) and {"edges", "nodes"} <= self.data.keys():
-            parts = {key: self.data[key] for key in ("edges", "nodes", "features") if key in self.data}
-        elif hasattr(self.data, "columns"):
-            parts = {"nodes" if self.nodes is None else "edges": self.data}
-        else:
-            return self
-        return replace(self, data=None, **parts)
+    def __post_init__(self) -> None:
+        """Move any tables in `data` to `edges`, `nodes` and `features`."""
+        data = self.data
+        if isinstance(data, tuple | list) and len(data) in (2, 3):
+            self.data, self.edges, self.nodes, self.features = (None, *data, self.features)[:4]
+        elif isinstance(data, Mapping) and {"edges", "nodes"} <= data.keys():
+            self.data, self.edges, self.nodes = None, data["edges"], data["nodes"]
+            self.features = data.get("features", self.features)
+        elif hasattr(data, "columns"):
+            self.data = None
+            self.edges, self.nodes = (self.edges, data) if self.nodes is None else (data, self.nodes)
 
     @property
     def tabular(self) -> bool:
         """Whether the graph is described by columns or attributes, and not by finished arrays."""
-        return self.spelt_out().data is None or (hasattr(self.data, "adj") and hasattr(self.data, "is_multigraph"))
+        return self.data is None or (hasattr(self.data, "adj") and hasattr(self.data, "is_multigraph"))
 
     @property
     def files(self) -> list[Path]:
-        whole = self.spelt_out()
-        return list(filter(None, map(path_of, (whole.data, whole.edges, whole.nodes, whole.features))))
+        return list(filter(None, map(path_of, (self.data, self.edges, self.nodes, self.features))))
