@@ -40,7 +40,7 @@ def test_torch_can_write_to_the_arrays_without_harming_the_cache(config):
     assert content(load(config)) == expected
 
 
-@pytest.mark.parametrize("file", ["labels.npy", "train.npy", "indices.npy", "header.json", "seal"])
+@pytest.mark.parametrize("file", ["labels.npy", "train.npy", "indices.npy", "header.json", "fingerprint"])
 @pytest.mark.parametrize("damage", ["delete", "truncate", "overwrite"])
 def test_a_damaged_entry_is_rebuilt(file, damage, config, tmp_path):
     expected = content(load(config))
@@ -97,24 +97,24 @@ def test_the_least_recently_used_entries_are_evicted(config, tmp_path, monkeypat
     stale.rename(stale.parent.with_name("graphs-v1") / stale.name)
     held = load(config)
     expected = content(held)
-    monkeypatch.setattr(cache, "MOST_BYTES", 2.5 * sum(path.stat().st_size for path in recent.iterdir()))
+    monkeypatch.setattr(cache, "MAX_BYTES", 2.5 * sum(path.stat().st_size for path in recent.iterdir()))
     new = entry_of(3, 0)
     assert entries() == {used_again, recent, new}
 
-    monkeypatch.setattr(cache, "MOST_BYTES", 0)
+    monkeypatch.setattr(cache, "MAX_BYTES", 0)
     newest = entry_of(4, 0)
     assert entries() == {used_again, new, newest}  # Today's may be in use.
     assert content(held) == expected
 
 
 def test_an_entry_that_vanishes_while_it_is_read_is_rebuilt(config, monkeypatch):
-    expected, seal = content(load(config)), cache._seal
+    expected, fingerprint = content(load(config)), cache._fingerprint
 
-    def seal_then_lose_the_split(entry, files):
-        monkeypatch.setattr(cache, "_seal", seal)
-        sealed = seal(entry, files)
+    def fingerprint_then_lose_the_split(entry, files):
+        monkeypatch.setattr(cache, "_fingerprint", fingerprint)
+        result = fingerprint(entry, files)
         (entry / "train.npy").unlink()
-        return sealed
+        return result
 
-    monkeypatch.setattr(cache, "_seal", seal_then_lose_the_split)
+    monkeypatch.setattr(cache, "_fingerprint", fingerprint_then_lose_the_split)
     assert content(load(config)) == expected

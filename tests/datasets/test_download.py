@@ -245,3 +245,10 @@ def test_two_processes_share_one_first_download(publish, upstream, root):
         second.stdin.close()
         assert first.stdout.read() == second.stdout.read() == load_from(root, "pubmed").digest + "\n"
     assert len(upstream.requests) == len(files)
+
+
+def test_a_download_has_the_permissions_of_any_new_file(publish, root):
+    publish("dblp")
+    load_from(root, "dblp")
+    (root / "other").touch()
+    assert (root / "dblp" / "dblp.npz").stat().st_mode == (root / "other").stat().st_mode

@@ -20,8 +20,9 @@ class DatasetFamily:
     """What the datasets of one collection share.
 
     Attributes:
-        features: Words are normalised by default, and numbers only on request. Normalising changes no one-hot row,
-            and is never applied to features of mixed units that their authors have prepared.
+        features: What the features are, which decides whether they are normalised. "words" are by default, and
+            "numbers" only on request. Normalising does not change "one-hot" rows, and is never applied to
+            "prepared" features, which their authors have already scaled.
     """
 
     name: str
@@ -57,7 +58,7 @@ class Benchmark:
             "features": self.features,
             "classes": self.classes,
             "heterophilous": self.family.name == "Heterophilous",
-            # What the default of `dataset.normalize` is recorded as. One-hot rows are the same either way.
+            # The value that is recorded when `dataset.normalize` is not set. It makes no difference to one-hot rows.
             "normalize": None if self.family.features == "one-hot" else self.family.features != "numbers",
             "split": self.family.split,
             "given_splits": self.family.given_splits,

@@ -20,26 +20,26 @@ from noisegraph.datasets.dataset import Dataset, Split
 
 log = logging.getLogger(__name__)
 
-VERSION = 5  # raise it whenever the stored form, or the output of a reader, of `reading` or of csbm, changes
+VERSION = 6  # Raise it whenever the stored form changes, or the output of `formats`, `reading` or `csbm` does.
 
-MOST_BYTES = 5 * 10**9
-_IN_USE = 24 * 3600  # seconds; on a network file system, deleting a file crashes the processes that have mapped it
+MAX_BYTES = 5 * 10**9
+_IN_USE_SECONDS = 24 * 3600  # On a network file system, deleting a file crashes the processes that map it.
 
 
 def file_digest(path: Path) -> str:
     """The SHA-256 of a file, which is read again only if its size, times or place have changed."""
     stat = path.stat()
     identity = (str(path.resolve()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-    note = _graphs() / "digests" / _key(identity)
+    stored = _graphs() / "digests" / _key(identity)
     with suppress(OSError):
-        if len(known := note.read_bytes()) == hashlib.sha256().digest_size:
+        if len(known := stored.read_bytes()) == hashlib.sha256().digest_size:
             return known.hex()
-    settled = time.time() - stat.st_mtime > 2  # or an edit in the same clock tick would go unseen
+    settled = time.time() - stat.st_mtime > 2  # A newer file could be edited again without a change of its times.
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256")
     if settled:
         with suppress(OSError):
-            write_atomically(note, digest.digest())
+            write_atomically(stored, digest.digest())
     return digest.hexdigest()
 
 
@@ -69,7 +69,7 @@ def _key(parts: Iterable[object]) -> str:
 
 
 def _evict() -> None:
-    """Keep the latest entries that fit in `MOST_BYTES`, of this version or another, and any that may be in use."""
+    """Keep the latest entries that fit in `MAX_BYTES`, of this version or another, and any that may be in use."""
     entries = []
     for entry in cache_folder().glob("graphs-v*/*-*/"):
         with suppress(OSError):  # another process has just removed it
@@ -77,19 +77,19 @@ def _evict() -> None:
     total = 0
     for used, size, entry in sorted(entries, reverse=True):
         total += size
-        if total > MOST_BYTES and time.time() - used > _IN_USE:
+        if total > MAX_BYTES and time.time() - used > _IN_USE_SECONDS:
             shutil.rmtree(entry, ignore_errors=True)
 
 
-def _seal(entry: Path, files: list[Path]) -> str:
-    """Changes when a file of the entry is lost, cut or written to, and takes no reading of the arrays."""
+def _fingerprint(entry: Path, files: list[Path]) -> str:
+    """Hash the header and the sizes and times of the files. This detects damage without reading the arrays."""
     stats = {path.name: path.stat() for path in sorted(files)}
     sizes_and_times = [(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()]
     return _key([(entry / "header.json").read_bytes(), *sizes_and_times])
 
 
 def _write(entry: Path, dataset: Dataset) -> None:
-    """The seal goes last, so an entry that was cut short is never read."""
+    """Store an entry. Its fingerprint is written last, so an entry that was cut short is never read."""
     shutil.rmtree(entry, ignore_errors=True)
     entry.mkdir(exist_ok=True)
     header = {key: getattr(dataset, key) for key in ("num_classes", "normalized", "digest", "fillers", "notices")}
@@ -97,7 +97,7 @@ def _write(entry: Path, dataset: Dataset) -> None:
         for name, array in named_arrays(dataset.features, dataset.edge_index, dataset.labels, dataset.split).items():
             np.save(entry / f"{name}.npy", array)
         (entry / "header.json").write_text(json.dumps({**header, "shape": dataset.features.shape}))
-        (entry / "seal").write_text(_seal(entry, list(entry.glob("*.npy"))))
+        (entry / "fingerprint").write_text(_fingerprint(entry, list(entry.glob("*.npy"))))
     except OSError:
         shutil.rmtree(entry, ignore_errors=True)  # give a full disk its space back
         raise
@@ -107,14 +107,14 @@ def _read(entry: Path) -> Dataset | None:
     try:
         # Listed only once, so that a file which is evicted meanwhile raises an error.
         files = list(entry.glob("*.npy"))
-        if (entry / "seal").read_text() != _seal(entry, files):
+        if (entry / "fingerprint").read_text() != _fingerprint(entry, files):
             return None
         header = json.loads((entry / "header.json").read_text())
         # Copy-on-write: torch accepts the arrays as writable, and no write ever reaches the file.
         arrays = {path.stem: np.asarray(np.load(path, mmap_mode="c")) for path in files}
     except (OSError, ValueError, EOFError):
         return None
-    with suppress(OSError):  # a read-only cache still serves
+    with suppress(OSError):  # A read-only cache can still be used.
         os.utime(entry)  # the time of its last use, for `_evict`
     header = {key: tuple(value) if isinstance(value, list) else value for key, value in header.items()}
     shape = header.pop("shape")

@@ -1,4 +1,4 @@
-"""From arrays as they arrive to a checked `Dataset`. Every graph, built in or not, passes through here."""
+"""Checking raw arrays and turning them into a `Dataset`. Every graph, built in or not, passes through here."""
 
 import hashlib
 import logging
@@ -38,9 +38,9 @@ class RawGraph:
 
 
 def from_data(data: Any, config: DatasetConfig) -> Dataset:
-    """A copy of a PyG `Data`, or of any object or dict with `x`, `edge_index`, `y` and optional masks.
+    """Make a dataset from a copy of a PyG `Data`, or any object or dict with `x`, `edge_index`, `y` and masks.
 
-    Edges are used as given.
+    The masks are optional, and the edges are used as given.
     """
     fields = {name: field_getter(data)(name) for name in ("x", "edge_index", "y", *MASKS)}
     if missing := [name for name in ("x", "edge_index", "y") if fields[name] is None]:
@@ -133,7 +133,7 @@ def _features(x: np.ndarray | csr_array) -> np.ndarray | csr_array:
 
 
 def _canonical(x: csr_array) -> csr_array:
-    """One stored form for each matrix, so that equal content has an equal digest."""
+    """Bring a sparse matrix to one canonical form, so that equal matrices have equal digests."""
     x.sum_duplicates()
     x.eliminate_zeros()
     index = np.int32 if max(x.nnz, *x.shape) < 2**31 else np.int64

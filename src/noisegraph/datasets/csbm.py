@@ -33,13 +33,13 @@ def _size(config: DatasetConfig) -> float:
 
 def _draw(config: DatasetConfig) -> Dataset:
     _check_fits(config)
-    # A stream each, so that a sweep over the edges keeps the features, and the reverse.
+    # Separate random streams, so that changing the edge settings keeps the same features, and the reverse.
     label_rng, edge_rng, feature_rng = np.random.default_rng(config.graph_seed).spawn(3)
-    node_at = label_rng.permutation(config.num_nodes).astype(np.int32)  # place p has class p mod C
+    node_at = label_rng.permutation(config.num_nodes).astype(np.int32)  # The node at position p has class p mod C.
     labels = np.empty(config.num_nodes, np.int64)
     labels[node_at] = np.arange(config.num_nodes) % config.num_classes
 
-    source, target = (node_at[places] for places in _edge_places(config, edge_rng))
+    source, target = (node_at[positions] for positions in _edge_positions(config, edge_rng))
     edge_index = undirected(source, target, config.num_nodes, self_loops=False)
 
     means = feature_rng.standard_normal((config.num_classes, config.num_features), np.float32)
@@ -50,7 +50,7 @@ def _draw(config: DatasetConfig) -> Dataset:
     return assemble(raw, normalize=False, split_index=config.split_index)
 
 
-def _edge_places(config: DatasetConfig, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _edge_positions(config: DatasetConfig, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     nodes, classes = config.num_nodes, config.num_classes
     count = round(nodes * config.avg_degree / 2)
     source = rng.integers(nodes, size=count, dtype=np.int32)

@@ -1,4 +1,4 @@
-"""Finding a dataset's raw files, and fetching them if they are nowhere."""
+"""Finding a dataset's raw files, and downloading them if they are not on disk."""
 
 import logging
 import os
@@ -37,10 +37,10 @@ class DownloadSource:
 def raw_folder(name: str, family: str, source: DownloadSource, root: Path, check: Callable[[Path], object]) -> Path:
     """The folder that holds all the raw files, after a download if there was none.
 
-    Downloads go to `<root>/<name>/`, or to the cache if that is read-only. They are kept only if they are
-    sound: a zip by its own checksums, and loose files by `check`, which raises `InputError`.
+    Downloads go to `<root>/<name>/`, or to the cache if that is read-only. They are kept only if they are intact:
+    a zip is verified by its own checksums, and single files by `check`, which raises `InputError`.
     """
-    spare = cache_folder() / "raw"
+    fallback = cache_folder() / "raw"
     layouts = (
         name,
         f"{name}/raw",
@@ -48,25 +48,25 @@ def raw_folder(name: str, family: str, source: DownloadSource, root: Path, check
     )
 
     def find() -> Path | None:
-        folders = (f for base in (root, spare) for layout in layouts for f in sorted(base.glob(_any_case(layout))))
+        folders = (f for base in (root, fallback) for layout in layouts for f in sorted(base.glob(_any_case(layout))))
         return next((f for f in folders if all((f / file).is_file() for file in source.files)), None)
 
     if found := find():
         return found
-    base = root if _writable(root) and _writable(root / name) else spare
-    draft = base / f".{name}.part"
+    base = root if _writable(root) and _writable(root / name) else fallback
+    partial = base / f".{name}.part"
     try:
         with locked(base / f".{name}.lock"):
             if found := find():
                 return found
             log.info("Downloading %s from %s to %s", name, source.url, base / name)
-            shutil.rmtree(draft, ignore_errors=True)  # left by a process that was killed
-            draft.mkdir()
+            shutil.rmtree(partial, ignore_errors=True)  # left by a process that was killed
+            partial.mkdir()
             try:
-                _download(source, draft, check)
-                _move_missing(source.files, draft, base / name)
+                _download(source, partial, check)
+                _move_missing(source.files, partial, base / name)
             finally:
-                shutil.rmtree(draft, ignore_errors=True)
+                shutil.rmtree(partial, ignore_errors=True)
     except (OSError, InputError) as error:
         origin = f"the zip at {source.url}" if source.zipped else source.url
         raise InputError(
@@ -78,7 +78,7 @@ def raw_folder(name: str, family: str, source: DownloadSource, root: Path, check
 
 
 def _any_case(pattern: str) -> str:
-    """PyG and GLNBench spell a folder as their user spelt the name: Citeseer, CiteSeer."""
+    """Make a glob pattern ignore case. PyG and GLNBench name a folder as their user typed it: Citeseer, CiteSeer."""
     return "".join(f"[{c.lower()}{c.upper()}]" if c.isalpha() else c for c in pattern)
 
 
@@ -98,6 +98,7 @@ def _download(source: DownloadSource, folder: Path, check: Callable[[Path], obje
 
 
 def _fetch(url: str, path: Path, sha256: str | None) -> None:
+    """Download one file. `pooch.retrieve` would leave it readable by its owner alone, which breaks a shared root."""
     import pooch
     import requests
 
@@ -126,9 +127,9 @@ def _unzip(archive: Path, files: tuple[str, ...], folder: Path) -> None:
         raise InputError(f"the reply is not in the expected format, a complete zip ({error})") from error
 
 
-def _move_missing(files: tuple[str, ...], draft: Path, folder: Path) -> None:
-    """Each file arrives whole, and a folder counts only once it has them all. A user's own file stays."""
+def _move_missing(files: tuple[str, ...], partial: Path, folder: Path) -> None:
+    """Move the downloaded files into place, each in one step, without replacing any that the user put there."""
     folder.mkdir(exist_ok=True)
     for file in files:
         if not (folder / file).exists():
-            (draft / file).replace(folder / file)
+            (partial / file).replace(folder / file)

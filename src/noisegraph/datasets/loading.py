@@ -40,10 +40,30 @@ def load(config: DatasetConfig, params: BaseParams | None = None) -> Dataset:
 
 
 def dataset(name: str, *, params: type[BaseParams] = BaseParams, **traits: Any) -> Callable[[Function], Function]:
-    """Register a function that returns a PyG `Data`, or anything else that `from_data` takes.
+    """Register a function that returns a graph, so that a config can use it as `dataset.name`.
 
-    If `params` is given, the function receives an instance of it, read from the block `<name>_params`.
-    Otherwise it takes no arguments. It must return the same graph on every call.
+    The function returns a PyG `Data`, or any object or dict with `x` (N×F), `edge_index` (2×E), `y` (N) and,
+    optionally, `train_mask`, `val_mask` and `test_mask`. It must return the same graph on every call.
+
+    Args:
+        name: The name of the dataset in a config.
+        params: The class of its settings, which are read from the block `<name>_params`. If it is given, the
+            function receives an instance of it. Otherwise the function takes no arguments.
+        **traits: Facts about the dataset that the checks of a config can use, such as `heterophilous=True`.
+
+    Returns:
+        A decorator that registers the function and returns it unchanged.
+
+    Example:
+        >>> import numpy as np
+        >>> import noisegraph
+        >>> from noisegraph.datasets import DatasetConfig, load
+        >>> @noisegraph.dataset("chain")
+        ... def chain():
+        ...     edges = np.array([[0, 1, 1, 2, 2, 3], [1, 0, 2, 1, 3, 2]])
+        ...     return {"x": np.eye(4), "edge_index": edges, "y": [0, 0, 1, 1]}
+        >>> load(DatasetConfig(name="chain")).num_classes
+        2
     """
 
     def add(function: Function) -> Function:

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def files_digest(config: DatasetConfig) -> str:
-    """Changes with the content of the user's files, and not with where they lie. Nothing is parsed."""
+    """Return a digest of the contents of the user's files, which does not depend on their paths. Nothing is parsed."""
     digests = {}
     for key, path in config.files.items():
         try:
@@ -32,9 +32,9 @@ def files_digest(config: DatasetConfig) -> str:
 
 def from_files(config: DatasetConfig) -> Dataset:
     options = [getattr(config, key) for key in (*COLUMN_KEYS, "normalize", "split_index")]
-    names = [Path(path).name for path in config.files.values()]  # The notices quote them.
+    names = [Path(path).name for path in config.files.values()]  # The cached notices quote these names.
     inputs = [files_digest(config), *options, config.split is None, names]
-    return _announced(cached("own", inputs, lambda: _read(config.path, config)))
+    return _log_notices(cached("own", inputs, lambda: _read(config.path, config)))
 
 
 def from_memory(data: Any, config: DatasetConfig) -> Dataset:
@@ -45,28 +45,28 @@ def from_memory(data: Any, config: DatasetConfig) -> Dataset:
         raise InputError(f"The graph is given twice, as data= and as dataset.{min(config.files)}. Leave one out.")
     inputs = GraphInputs(data)
     if inputs.tabular or inputs.files:
-        return _announced(_read(data, config))
+        return _log_notices(_read(data, config))
     if keys := [key for key in COLUMN_KEYS if getattr(config, key)]:
         raise InputError(f"dataset.{keys[0]} names a column, but data= is a {type(data).__name__}. Leave it out.")
     return from_arrays(data, config)
 
 
 def from_arrays(data: Any, config: DatasetConfig) -> Dataset:
-    """`from_data`, less the features that give the label away."""
+    """Do what `from_data` does, and also remove the features that copy the label."""
     from noisegraph.datasets.reading.column_types import TypedColumn
     from noisegraph.datasets.reading.graph import usable_features
     from noisegraph.datasets.reading.labels import Labels
 
     dataset, notices = from_data(data, config), list[str]()
     field = field_getter(data)
-    x = to_array(field("x"))  # As it was given: normalised rows would hide a code.
+    x = to_array(field("x"))  # Test the original values, because normalising the rows would hide a coded label.
     column = TypedColumn("the data", "x", "matrix", "", csr_array(x) if issparse(x) else x)
     labels = Labels(dataset.labels, dataset.labels, np.arange(dataset.num_classes))
     _, x = usable_features([column], labels, dataset.edge_index, notices)
     if not notices:
         return dataset
     rest = {"x": x, "edge_index": dataset.edge_index, "y": dataset.labels} | {name: field(name) for name in MASKS}
-    return _announced(replace(from_data(rest, config), notices=tuple(notices)))
+    return _log_notices(replace(from_data(rest, config), notices=tuple(notices)))
 
 
 def _read(data: Any, config: DatasetConfig) -> Dataset:
@@ -83,7 +83,7 @@ def _read(data: Any, config: DatasetConfig) -> Dataset:
     return replace(assemble_own(raw, config), notices=tuple(notices))
 
 
-def _announced(dataset: Dataset) -> Dataset:
+def _log_notices(dataset: Dataset) -> Dataset:
     for notice in dataset.notices:
         log.warning("%s", notice)
     return dataset

@@ -43,7 +43,7 @@ def read_tensors(file: Path | io.BytesIO) -> Any:
 
 class _Restricted(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        if (module, name) == ("torch.storage", "_load_from_bytes"):  # the original unpickles without limits
+        if (module, name) == ("torch.storage", "_load_from_bytes"):  # PyTorch's own function would unpickle anything.
             return lambda content: read_tensors(io.BytesIO(content))
         if (module, name) == ("torch._utils", "_rebuild_tensor_v2"):
             return super().find_class(module, name)

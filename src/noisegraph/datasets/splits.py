@@ -45,14 +45,14 @@ def _drawn(dataset: Dataset, config: DatasetConfig, seed: int) -> Split:
 
 
 def _test_nodes(order: np.ndarray, dataset: Dataset, sizes: PerClass | list[int | None]) -> np.ndarray:
-    """The end of `order`, so that of two test sets with one seed the larger holds the smaller."""
+    """Take the test nodes from the end of `order`, so that with one seed a larger test set contains a smaller one."""
     if not isinstance(sizes, PerClass):
         count = len(_cut(order, sizes)[2])
     elif sizes.test is not None:
         count = len(_cut(order, [sizes.test])[0])
     else:
-        # Only the shortest start of `order` that can fill the other parts is kept for them. Taking all the nodes that
-        # they leave would make the split depend on the labels of the test nodes among them.
+        # Reserve for train and val the shortest prefix of `order` that can fill them, and test on the rest. Testing
+        # on every node that they leave over would make the split depend on the labels of test nodes.
         needed = np.concatenate(_by_class(order, dataset, sizes)[:2])
         count = len(order) - 1 - int(np.flatnonzero(np.isin(order, needed))[-1])
     return order[len(order) - count :]
@@ -77,7 +77,7 @@ def _counts(sizes: tuple[float, float, float], total: int) -> list[int | None]:
 
 
 def _cut(order: np.ndarray, counts: list[int | None]) -> list[np.ndarray]:
-    """Consecutive runs of `order`. A count of None takes what is left."""
+    """Cut `order` into consecutive parts of these sizes. A count of None takes what is left."""
     parts = []
     for count in counts:
         if count is not None and count > len(order):

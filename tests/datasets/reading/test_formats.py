@@ -131,7 +131,7 @@ def test_edges_once_twice_or_mixed(files):
 @given(st.lists(st.lists(st.text('ab,";\t#é 1', max_size=5).map("x{}".format), min_size=3, max_size=3), min_size=1))
 def test_the_two_parsers_agree(rows):
     text = pd.DataFrame(rows).to_csv(index=False, header=False, lineterminator="\n")
-    for parsed in filter(None, (delimited._rectangle(text, ","), delimited._any_rows(text, ",", "", []))):
+    for parsed in filter(None, (delimited._parse_with_arrow(text, ","), delimited._parse_with_csv(text, ",", "", []))):
         assert [column.to_pylist() for column in parsed[0]] == list(map(list, zip(*rows, strict=True)))
         assert parsed[1].tolist() == list(range(1, len(rows) + 1))
 
@@ -187,3 +187,30 @@ def test_nothing_is_unpickled(files):
     with pytest.raises(InputError, match="pickle"):
         read_graph(GraphInputs(files.folder / "x.npz"))
     assert not sprung.exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "first_row"),
+    [
+        ("3;10;0,5\n4;11;1,5\n5;3;2,5\n", ["3", "10", "0,5"]),
+        ("3\t1,2,3\n4\t5,6,7\n5\t1,2,4\n", ["3", "1,2,3"]),
+        ("3;['a', 'b', 'c']\n4;['b', 'c', 'd']\n", ["3", "['a', 'b', 'c']"]),
+    ],
+)
+def test_commas_inside_values_are_not_the_separator(text, first_row):
+    assert delimited.parse(text, "", []).top[0] == first_row
+
+
+@pytest.mark.parametrize(
+    ("edges", "message"),
+    [([[0], [4]], "names node 4"), ([[0.5], [1]], "must hold integers"), (np.eye(3, dtype=int), "must be 2×E")],
+)
+def test_bad_edges_in_a_file_of_arrays(tmp_path, edges, message):
+    np.savez(tmp_path / "graph.npz", edge_index=edges, y=[0, 0, 1, 1])
+    with pytest.raises(InputError, match=f"graph.npz: edge_index {message}"):
+        read_graph(GraphInputs(tmp_path / "graph.npz"))
+
+
+def test_arrays_without_any_edge():
+    graph = read_graph(GraphInputs({"x": np.eye(4), "edge_index": [], "y": [0, 0, 1, 1]}))
+    assert graph.edge_index.shape == (2, 0)

@@ -1,4 +1,4 @@
-"""Columns of cells, as Arrow arrays. A cell stays the text that was typed until something needs a number."""
+"""Helpers for the cells of a column, which is an Arrow array. Cells stay text until a number is needed."""
 
 import re
 import unicodedata
@@ -11,19 +11,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 NO_VALUE = frozenset({"", "na", "n/a", "nan", "null", "none", "nil", "-", "--", "?", ".", "<na>", "\\n"})
-"""What people and programs write for a missing number, once folded."""
+"""What people and programs write for a missing number, in the form that `fold` gives."""
 SPREADSHEET_ERRORS = frozenset({"#n/a", "#value!", "#ref!", "#div/0!", "#name?", "#num!", "#null!"})
 
 _EXACT = 2**53  # Up to here a float holds every whole number.
 
 
 def fold(text: str) -> str:
-    """What is left of a text once letter case, spacing and the form of its characters no longer count."""
+    """Normalise letter case, spacing and Unicode form, so that texts which differ only in those compare equal."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def category_key(text: str) -> str:
-    """What the spellings of one class or category share: the folded text, with 1 for 1.0."""
+    """Return the key that all spellings of one class or category share: the folded text, with 1 for 1.0."""
     return re.sub(r"^(-?\d+)\.0+$", r"\1", fold(text))
 
 
@@ -33,7 +33,7 @@ def named_like_id(name: str) -> bool:
 
 
 def column_of(values: Any) -> pa.Array:
-    """A column from a series or a sequence of Python values. Values of mixed types become text."""
+    """Make a column from a pandas series or a sequence of Python values. Values of mixed types become text."""
     with suppress(pa.ArrowException, OverflowError):
         column = decoded(pa.array(values, from_pandas=True))
         if is_list(column) or not (pa.types.is_nested(column.type) or isinstance(column, pa.ExtensionArray)):
@@ -42,7 +42,7 @@ def column_of(values: Any) -> pa.Array:
 
 
 def texts_of(values: Iterable[Any]) -> pa.Array:
-    """A column of text, or of lists of text if every value is a list."""
+    """Make a column of text, or of lists of text if every value is a list."""
     values = [value.tolist() if hasattr(value, "tolist") else value for value in values]
     present = [value for value in values if value is not None]
     if all(isinstance(value, list | set) for value in present) and any(present):
@@ -52,14 +52,14 @@ def texts_of(values: Iterable[Any]) -> pa.Array:
 
 
 def to_str(value: Any) -> str:
-    """A Python value as a person would type it."""
+    """Format a value as a person would type it: 3 for 3.0, true for True, and nothing for None or NaN."""
     if isinstance(value, float):
         return "" if value != value else str(int(value) if value.is_integer() and abs(value) < _EXACT else value)
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def decoded(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """One array, without dictionary encoding."""
+    """Return the column as one contiguous array, without dictionary encoding."""
     column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
@@ -84,13 +84,13 @@ def text(column: pa.Array) -> pa.Array:
 
 
 def given_as_text(values: np.ndarray) -> pa.Array:
-    """The values from `as_given`, as text again."""
+    """Convert the values that `as_given` returned back to a column of text."""
     column = column_of(values)
     return pa.array(map(to_str, values), pa.string()) if is_list(column) else untrimmed(column)
 
 
 def as_given(column: pa.Array) -> np.ndarray:
-    """The values to hand back: numbers and booleans as such, and everything else as text."""
+    """Return the values as the user gets them back: numbers and booleans as such, and everything else as text."""
     if is_number(column) or pa.types.is_boolean(column.type):
         return np.array(_whole_if_possible(column).to_pylist(), object)
     return array(text(column))
@@ -101,7 +101,7 @@ def array(column: pa.Array) -> np.ndarray:
 
 
 def filled(column: pa.Array) -> np.ndarray:
-    """Which cells hold something."""
+    """Return a mask of the cells that are not blank."""
     if is_list(column) or is_number(column):
         return ~array(pc.is_null(column, nan_is_null=True))
     return array(pc.not_equal(text(column), ""))
@@ -112,18 +112,18 @@ def matching(texts: pa.Array, pattern: str) -> np.ndarray:
 
 
 def index_in(texts: pa.Array, among: pa.Array) -> np.ndarray:
-    """The first position of each text among the others, or −1."""
+    """Return the first position of each text in `among`, or −1 if it is not there."""
     return pc.index_in(texts, value_set=among).fill_null(-1).to_numpy().copy()
 
 
 def factorize(texts: pa.Array) -> tuple[list[str], np.ndarray]:
-    """The different texts in order of appearance, and the number of each cell's."""
+    """Return the distinct texts in order of appearance, and each cell's index among them."""
     encoded = texts.dictionary_encode()
     return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
 
 
 def category_codes(texts: pa.Array) -> tuple[list[str], np.ndarray]:
-    """The different texts once folded, in order, and the number of each cell's. A blank one has −1."""
+    """Return the sorted distinct `category_key`s, and each cell's index among them, or −1 if it is blank."""
     spellings, spelt = factorize(texts)
     keys = list(map(category_key, spellings))
     names = sorted(set(keys) - {""})
@@ -132,18 +132,18 @@ def category_codes(texts: pa.Array) -> tuple[list[str], np.ndarray]:
 
 
 def sample(column: pa.Array, size: int = 1000) -> pa.Array:
-    """The same cells on every call, from all over the column."""
+    """Return at most `size` evenly spaced cells, which are the same on every call."""
     return column if len(column) <= size else column.take(np.linspace(0, len(column) - 1, size).astype(np.int64))
 
 
 def quoted(values: Sequence[Any], most: int = 4) -> str:
-    """Some of a user's values, for a message."""
+    """Format the first few of a user's values for a message."""
     shown = ", ".join(repr(to_str(value)[:60]) for value in values[:most])
     return shown + (f" and {len(values) - most:,} more" if len(values) > most else "")
 
 
 def _whole_if_possible(column: pa.Array) -> pa.Array:
-    """pandas turns a column of whole numbers into floats as soon as one is missing."""
+    """Turn floats into integers if all are whole, as pandas stores integers as floats once one is missing."""
     if not pa.types.is_floating(column.type):
         return column
     if column.type == pa.float32():

@@ -1,4 +1,7 @@
-"""What each column of a table is, and the features that it gives."""
+"""Inferring the type of each column of a user's table, and encoding the column as features.
+
+`_ColumnReader.read` tries the types in order: number, date, list or vector, identifier, category, and text.
+"""
 
 import re
 from collections.abc import Sequence
@@ -31,7 +34,7 @@ class TypedColumn:
         kind: One word or phrase, such as "number", "text" or "identifier".
         block: Its features, or None if it gives none.
         terms: The word, item or category that each feature counts, if it counts one.
-        notice: What the user should know about its likeness to the label.
+        notice: A warning for the user if the column resembles or contains the label.
     """
 
     source: str
@@ -71,11 +74,12 @@ class _ColumnReader:
         if cells.matching(some, _LIST).mean() > 0.3 and cells.matching(some, f"{_LIST}|^{_ITEM}$").mean() > 0.9:
             return self._lists(_split(texts, some))
 
-        variety = len(texts.unique())
-        if variety > 0.9 * len(texts) > 10 and cells.matching(some, r"^[!-~]+$").mean() > 0.9:
+        # An identifier is nearly always distinct, and is printable ASCII without spaces.
+        num_distinct = len(texts.unique())
+        if num_distinct > 0.9 * len(texts) > 10 and cells.matching(some, r"^[!-~]+$").mean() > 0.9:
             return self._typed(*_IDENTIFIER)
-        wordy = cells.matching(some, r"\S\s+\S+\s+\S").mean() > 0.5
-        if variety <= max(10, min(len(texts) / 2, 100 if wordy else encoders.MAX_TERMS)):
+        has_sentences = cells.matching(some, r"\S\s+\S+\s+\S").mean() > 0.5
+        if num_distinct <= max(10, min(len(texts) / 2, 100 if has_sentences else encoders.MAX_TERMS)):
             return self._categories(*cells.category_codes(texts))
         block, words = encoders.words(pc.utf8_normalize(texts, "NFKD").to_pylist())
         detail = f"{len(words):,} words that occur in two nodes or more"
@@ -93,13 +97,13 @@ class _ColumnReader:
         present = ~np.isnan(values)
         levels = np.unique(values[present])
         if len(levels) < 2:
-            marks = len(levels) and not present.all()  # Such as a column that holds 1 or nothing.
-            return self._categories(["1"] * len(levels), present - 1) if marks else self._constant(len(levels))
+            is_flag = len(levels) and not present.all()  # Such as a column that holds 1 or nothing.
+            return self._categories(["1"] * len(levels), present - 1) if is_flag else self._constant(len(levels))
         if kind == "number" and (levels == np.floor(levels)).all():
-            running, long = levels[-1] - levels[0] == len(levels) - 1, np.median(levels) >= 1e10
+            consecutive, long = levels[-1] - levels[0] == len(levels) - 1, np.median(levels) >= 1e10
             unique = len(levels) > 0.9 * present.sum()
             named = cells.named_like_id(name) or table.is_index(name)
-            if unique and (named or (len(levels) > 10 and (running or long))):
+            if unique and (named or (len(levels) > 10 and (consecutive or long))):
                 return self._typed(*_IDENTIFIER)
             if cells.named_like_id(name):
                 return self._categories(*cells.category_codes(cells.text(self.column)))
@@ -109,22 +113,22 @@ class _ColumnReader:
             return typed
         codes = np.where(present, levels.searchsorted(values), -1)
         errors = column_leaks.copy_errors(list(map(cells.to_str, levels.tolist())), codes, self.labels, ordered=True)
-        return self._unless_copy(typed, errors)
+        return self._checked_for_leak(typed, errors)
 
     def _categories(self, names: list[str], codes: np.ndarray) -> TypedColumn:
         rows = np.flatnonzero(codes >= 0)
         if len(names) + (len(rows) < len(codes)) < 2:
             return self._constant(len(names))
         if column_leaks.repeats_class_names(names, codes, self.labels):
-            return self._besides_the_label(names, codes)
+            return self._without_class_names(names, codes)
         block, shared = encoders.counts(rows, codes[rows], names, len(codes))
         typed = self._typed("category", f"{len(names):,} values", block, shared)
         errors = column_leaks.copy_errors(names, codes, self.labels)
         typed = typed if shared else self._typed("identifier", "no two nodes share a value")
-        return self._unless_copy(typed, errors)
+        return self._checked_for_leak(typed, errors)
 
-    def _besides_the_label(self, names: list[str], codes: np.ndarray) -> TypedColumn:
-        """The category that is left of values such as `sport, weekly` once the names of the classes are gone."""
+    def _without_class_names(self, names: list[str], codes: np.ndarray) -> TypedColumn:
+        """Encode what remains of values such as `sport, weekly` once the names of the classes are removed."""
         rests, rest_of = cells.category_codes(pa.array(column_leaks.without_classes(names, self.labels), pa.string()))
         left = np.where(codes < 0, -1, rest_of[codes])
         if len(rests) < 2 or 2 * (left >= 0).sum() < (codes >= 0).sum():
@@ -163,7 +167,7 @@ class _ColumnReader:
         detail = f"{len(names):,} items that occur in two nodes or more"
         return self._typed("list", detail, counts if names else None, names)
 
-    def _unless_copy(self, typed: TypedColumn, errors: float) -> TypedColumn:
+    def _checked_for_leak(self, typed: TypedColumn, errors: float) -> TypedColumn:
         if errors > column_leaks.NEAR_COPY_ERRORS:
             return typed
         notice = (
@@ -185,7 +189,7 @@ def _are_indices(values: np.ndarray) -> bool:
 
 
 def _split(texts: pa.Array, some: pa.Array) -> pa.Array:
-    """Lists from cells such as [1, 2], ['a', 'b c'], [0.1 0.2] or a;b."""
+    """Split cells such as [1, 2], ['a', 'b c'], [0.1 0.2] or a;b into lists. The sample `some` shows the separator."""
     separator = next((mark for mark in ";|," if cells.matching(some, re.escape(mark)).any()), None)
     inner = pc.utf8_trim(pc.replace_substring_regex(texts, r"""['"]""", ""), "[](){} \n\t")
     inner = pc.if_else(pc.equal(inner, ""), None, inner)

@@ -1,4 +1,8 @@
-"""Text with a row on each line: CSV, TSV and their relatives."""
+"""Parsing CSV, TSV and other text with a row on each line.
+
+The separator is found here because `csv.Sniffer` takes the comma in files such as `3;10;0,5`, and needs quadratic time
+on text with apostrophes.
+"""
 
 import csv
 import io
@@ -19,12 +23,12 @@ from noisegraph.datasets.reading.table import InputTable
 _SEPARATORS = "\t;,|"  # In order of preference: a file with tabs or semicolons may hold decimal commas too.
 # An edge whose first end became #N/A in a spreadsheet is a broken edge, and must not vanish as a comment.
 _COMMENT = re.compile(rf"(?mi)^ *(?!{'|'.join(map(re.escape, sorted(SPREADSHEET_ERRORS)))})[#%].*")
-_SAMPLE = 200
+_SAMPLE_LINES = 200
 _LONGEST_CELL = 1 << 26
 
 
 def parse(content: str, source: str, notices: list[str], *, comments: bool = False) -> InputTable:
-    """Every row as text, with the header, if there is one, still among them.
+    """Split text into a table whose cells are all text. The header, if there is one, is still among the rows.
 
     Args:
         comments: A line that starts with # or % is a comment. So is what follows # or { in a list split by spaces.
@@ -33,17 +37,18 @@ def parse(content: str, source: str, notices: list[str], *, comments: bool = Fal
         content = content.replace("\r\n", "\n").replace("\r", "\n")
     if comments and ("#" in content or "%" in content):
         content = _COMMENT.sub("", content)
-    if "```" in content[:3] or content[:4].lower() == "sep=":  # A fence from a chat, or a hint for Excel.
+    # Drop a Markdown fence, or the line that tells Excel the separator.
+    if "```" in content[:3] or content[:4].lower() == "sep=":
         content = re.sub(r"(?mi)^```.*|\Asep=.$", "", content)
 
     limit = csv.field_size_limit(_LONGEST_CELL)
     try:
-        head = [match[0] for match in islice(re.finditer(r"(?m)^.*\S.*", content), _SAMPLE)]
+        head = [match[0] for match in islice(re.finditer(r"(?m)^.*\S.*", content), _SAMPLE_LINES)]
         separator = _separator([re.sub(r" \{.*\}$", "", line) for line in head])
         if separator == " ":
             content = content.replace("\t", " ")
             content = re.sub(r" [#{].*", "", content) if comments else content
-        columns, lines = _rectangle(content, separator) or _any_rows(content, separator, source, notices)
+        columns, lines = _parse_with_arrow(content, separator) or _parse_with_csv(content, separator, source, notices)
     finally:
         csv.field_size_limit(limit)
     comma = separator != "," and any(re.search(r"(^|[;\t|])\"?-?[\d.]+,(\d\d?|\d{4,})\"?($|[;\t|])", h) for h in head)
@@ -51,7 +56,7 @@ def parse(content: str, source: str, notices: list[str], *, comments: bool = Fal
 
 
 def _separator(lines: list[str]) -> str:
-    """The one that gives the most lines the same number of cells; a space if none splits half of them."""
+    """Choose the separator that gives the most lines one number of cells, or a space if none splits half of them."""
 
     def support(separator: str) -> tuple[bool, int]:
         widths = [len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
@@ -62,8 +67,8 @@ def _separator(lines: list[str]) -> str:
     return best if support(best)[0] else " "
 
 
-def _rectangle(content: str, separator: str) -> tuple[list[pa.Array], np.ndarray] | None:
-    """Arrow's fast parser, for a file in which every line is blank or one whole row. None for any other."""
+def _parse_with_arrow(content: str, separator: str) -> tuple[list[pa.Array], np.ndarray] | None:
+    """Return the columns and line numbers quickly if each line is blank or one whole row, and otherwise None."""
     first = re.search(r".+", content)
     if not first or f'{separator} "' in content or (separator == " " and "  " in content):
         return None
@@ -81,8 +86,8 @@ def _rectangle(content: str, separator: str) -> tuple[list[pa.Array], np.ndarray
     return None
 
 
-def _any_rows(content: str, separator: str, source: str, notices: list[str]) -> tuple[list[pa.Array], np.ndarray]:
-    """Rows of any length, whose cells may span lines."""
+def _parse_with_csv(content: str, separator: str, source: str, notices: list[str]) -> tuple[list[pa.Array], np.ndarray]:
+    """Return the columns and line numbers of rows of any length, whose cells may span lines. This is much slower."""
     lines: list[int] = []
     widths: list[int] = []
     chunks: list[list[pa.Array]] = []
@@ -108,7 +113,7 @@ def _any_rows(content: str, separator: str, source: str, notices: list[str]) -> 
 
 
 def _rows(content: str, separator: str, source: str, lines: list[int]) -> Iterator[list[str]]:
-    """The rows that are not blank. The line on which each starts is added to `lines`."""
+    """Yield the rows that are not blank, and append to `lines` the line on which each starts."""
     reader, line = csv.reader(io.StringIO(content), delimiter=separator, skipinitialspace=True, strict=True), 1
     try:
         for row in reader:

@@ -1,4 +1,4 @@
-"""Blocks of features from numbers, words and lists.
+"""Encoding numbers, words and lists as blocks of features.
 
 Counts and indicators stay non-negative and measurements are centred, which is how a method tells them apart.
 """
@@ -13,7 +13,7 @@ FeatureBlock: TypeAlias = np.ndarray | csr_array | csc_array
 """N×k float32. A single sparse column is CSC, as CSR would spend a pointer on each of its empty rows."""
 
 MAX_TERMS = 50_000
-"""Of one column's words, items or categories, the commonest are kept."""
+"""A column keeps at most this many of its words, items or categories, starting with the commonest."""
 
 IDEOGRAPH = "\u3040-\u9fff"  # Chinese and Japanese put no spaces between words, so each character counts as one.
 LETTER = f"(?:[^\\W{IDEOGRAPH}]|[\u0300-\u036f\u0900-\u0e7f])"
@@ -22,7 +22,7 @@ _STRUCTURE_RANK = 32
 
 
 def measurement(values: np.ndarray) -> FeatureBlock:
-    """Standardised, with the mean for NaN, and a second column that marks the gaps if there are many.
+    """Standardise a numeric column. NaN becomes the mean, and a second feature marks those rows if they are 1%.
 
     Small counts that are mostly zero, as in a table with a column for each word, stay as they are.
     """
@@ -44,7 +44,7 @@ def measurement(values: np.ndarray) -> FeatureBlock:
 
 
 def matrix(values: np.ndarray) -> np.ndarray:
-    """Features that were made as such, in their own units, with a column's mean in place of a missing value."""
+    """Return ready-made features as float32, unscaled, with a column's mean in place of each missing value."""
     with np.errstate(over="ignore"):
         block = values.astype(np.float32)
     if (missing := ~np.isfinite(block)).any():
@@ -56,12 +56,13 @@ def matrix(values: np.ndarray) -> np.ndarray:
 def counts(
     rows: np.ndarray, terms: np.ndarray, names: Sequence[str], num_nodes: int, weights: np.ndarray | None = None
 ) -> tuple[csr_array, list[str]]:
-    """How often each node has each term, for the terms that at least two nodes share; and the names of those."""
+    """Count the terms of each node, given as (row, term) pairs. Return the counts and names of the shared terms."""
     weights = np.ones(len(rows), np.float32) if weights is None else weights.astype(np.float32)
     return _shared(csr_array((weights, (rows, terms)), shape=(num_nodes, len(names))), names)
 
 
 def words(texts: Sequence[str]) -> tuple[csr_array, list[str]]:
+    """Return the word counts of the texts, and the vocabulary: the words that at least two texts share."""
     from sklearn.feature_extraction.text import CountVectorizer
 
     counter = CountVectorizer(token_pattern=_WORD, dtype=np.float32)
@@ -86,7 +87,7 @@ def structure(edge_index: np.ndarray, num_nodes: int) -> np.ndarray:
 
 
 def concatenate(blocks: Sequence[FeatureBlock]) -> np.ndarray | csr_array:
-    """One matrix, in whichever form is smaller."""
+    """Join the blocks column by column into a dense or a sparse matrix, whichever is smaller."""
     if len(blocks) == 1:
         return blocks[0] if isinstance(blocks[0], np.ndarray) else blocks[0].tocsr()
     if 2 * sum(block.size for block in blocks) >= sum(block.shape[0] * block.shape[1] for block in blocks):
@@ -95,7 +96,8 @@ def concatenate(blocks: Sequence[FeatureBlock]) -> np.ndarray | csr_array:
 
 
 def _shared(matrix: csr_array, names: Sequence[str]) -> tuple[csr_array, list[str]]:
-    holders = np.bincount(matrix.indices, minlength=matrix.shape[1])
-    commonest = np.argsort(-holders, kind="stable")[:MAX_TERMS]
-    kept = np.sort(commonest[holders[commonest] > 1])
+    """Keep the terms that at least two nodes have, up to `MAX_TERMS` of them."""
+    frequency = np.bincount(matrix.indices, minlength=matrix.shape[1])
+    commonest = np.argsort(-frequency, kind="stable")[:MAX_TERMS]
+    kept = np.sort(commonest[frequency[commonest] > 1])
     return matrix[:, kept], [names[i] for i in kept]

@@ -1,4 +1,4 @@
-"""Features that come apart from the node table: a matrix, or a table of their own."""
+"""Reading features that are given separately from the node table, as a matrix or as a table of their own."""
 
 import re
 from collections.abc import Mapping
@@ -24,7 +24,7 @@ _ID_KEYS = ("ids", "id", "node_ids")
 
 
 def read_features(source: Any, nodes: InputTable, node_ids: pa.Array, id_name: str | None) -> InputTable | TypedColumn:
-    """A table with a row for each node, in their order, that is still to be encoded; or else a finished block."""
+    """Return a table in the order of the nodes, which is still to be encoded, or features that are ready to use."""
     name, path = name_of(source, "features"), path_of(source)
     if path and suffix(path) in (".npy", ".npz"):
         with arrays_in(path) as content:
@@ -51,7 +51,7 @@ def read_features(source: Any, nodes: InputTable, node_ids: pa.Array, id_name: s
     rows = _rows(table, used_ids, nodes, node_ids)
     rest = {other: column for other, column in table.named.items() if other != key}
     if np.bincount(rows).max() > 1:
-        return _from_entries(table, rows, rest, len(node_ids))
+        return _from_long_format(table, rows, rest, len(node_ids))
     if len(rows) < len(node_ids):
         nodes.notify(f"{name} has nothing for {len(node_ids) - len(rows):,} node(s), whose features count as blank.")
     order = np.full(len(node_ids), -1)
@@ -61,7 +61,7 @@ def read_features(source: Any, nodes: InputTable, node_ids: pa.Array, id_name: s
 
 
 def checked_matrix(matrix: Any, name: str, notices: list[str]) -> FeatureBlock:
-    """A private float32 copy of a matrix with a row for each node."""
+    """Check a matrix with a row for each node, and return a float32 copy without NaN or infinite values."""
     if matrix.dtype.kind not in "biuf" or matrix.ndim not in (1, 2) or 0 in matrix.shape:
         raise InputError(
             f"{name} should be numbers, with a row for each node, but holds {matrix.dtype} in shape {matrix.shape}."
@@ -97,7 +97,7 @@ def _from_matrix(matrix: Any, named: pa.Array | None, name: str, nodes: InputTab
 
 
 def _check_order(count: int, name: str, nodes: InputTable, node_ids: pa.Array) -> None:
-    """Rows without ids follow the node table, unless the ids could be their numbers."""
+    """Check that rows without ids can be matched to the node table by their order, without ambiguity."""
     with_ids = "add the ids: a column in a table, or an array named ids in an .npz file."
     if count != len(node_ids):
         raise InputError(
@@ -113,19 +113,19 @@ def _check_order(count: int, name: str, nodes: InputTable, node_ids: pa.Array) -
 
 
 def _with_header(table: InputTable, node_ids: pa.Array) -> InputTable:
-    """The first full row is a header if it has words and starts with no node, or is one that pandas makes up."""
+    """Take the first full row as the header if it has words and starts with no node, or if pandas made it up."""
     top = table.top
     start = first_full_row(top)
-    wordy = [bool(re.search(r"[^-+.,\deE\s]|^[eE]", cell)) for cell in top[start]]
+    textual = [bool(re.search(r"[^-+.,\deE\s]|^[eE]", cell)) for cell in top[start]]
     is_node = ids.locate(pa.array(top[start][:1]), node_ids)[0] >= 0
     numbered = len(table) - start == len(node_ids) + 1 and top[start] == list(map(str, range(len(top[start]))))
-    if (any(wordy) and not is_node) or numbered or not top[start][0]:
+    if (any(textual) and not is_node) or numbered or not top[start][0]:
         return table.under_header(start)
     return table.take(slice(start, None))
 
 
 def _id_column(table: InputTable, node_ids: pa.Array, id_name: str | None) -> str | None:
-    """The column named as in the node table, or else the first to hold nodes, with those named like an id ahead."""
+    """Find the column of node ids. Prefer the name that the node table uses, and then any name like "id"."""
     columns = {name: column for name, column in table.named.items() if not cells.is_list(column)}
     named = [name for name in columns if cells.named_like_id(name)]
     same = [name for name in columns if id_name and cells.fold(name) == cells.fold(id_name)]
@@ -140,7 +140,8 @@ def _id_column(table: InputTable, node_ids: pa.Array, id_name: str | None) -> st
         return found
     if found := next(filter(holds_nodes, sorted(ids.candidates(table, None), key=table.is_index)), None):
         return found
-    # If its values are not the nodes, that is an error and no reason to go by the order.
+    # A column with such a name is the id even if its values match no node. The user then gets an error, which is safer
+    # than matching the rows by order.
     return next((name for name in columns if name in same or cells.fold(name) in ("id", "node", "node_id")), None)
 
 
@@ -154,8 +155,8 @@ def _rows(table: InputTable, used_ids: pa.Array, nodes: InputTable, node_ids: pa
     return rows
 
 
-def _from_entries(table: InputTable, rows: np.ndarray, rest: Mapping[str, pa.Array], num_nodes: int) -> TypedColumn:
-    """A table with a row for each node, feature and, optionally, value."""
+def _from_long_format(table: InputTable, rows: np.ndarray, rest: Mapping[str, pa.Array], num_nodes: int) -> TypedColumn:
+    """Read a table in long format, with the columns node, feature and, optionally, value."""
     columns = list(rest.values())
     values = numbers(columns[1], table.decimal_comma) if len(columns) == 2 else None
     described = np.count_nonzero(np.bincount(rows))

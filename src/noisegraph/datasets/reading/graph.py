@@ -1,4 +1,4 @@
-"""A user's graph, from whatever form it comes in."""
+"""Reading a user's graph from tables, a NetworkX graph or arrays, and describing how it was read."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,22 +20,23 @@ from noisegraph.datasets.reading.objects import TableRole
 from noisegraph.datasets.reading.sources import read_table
 from noisegraph.datasets.reading.table import InputTable
 
-_STRUCTURAL = ("end of an edge", "id", "label", "split", "ignored", "not used")
+_NEVER_FEATURES = ("end of an edge", "id", "label", "split", "ignored", "not used")
 _NAMES = ("name", "title", "text", "description")
-_MOST_DESCRIPTIONS = 12
+_MAX_DESCRIPTIONS = 12
 
 
 @dataclass(frozen=True, eq=False)
 class UserGraph:
-    """An undirected graph without loops, and an account of how it was read.
+    """An undirected graph without self-loops, and a description of how it was read.
 
     Attributes:
         ids: Each node's id, as it was given.
         edge_index: 2×E, with both directions of each edge.
         edge_counts: The edges that were `listed`, the `self_loops` and `repeats` among them, and those `kept`.
+        columns: For each column, its source, name and type, and the number of features that it gave.
         masks: Train, val and test, if a split came with the graph.
-        descriptions: Columns by which a person knows a node, with the one most like a name first.
-        titles: That first one, if it can stand for the node.
+        descriptions: Columns that help a person to recognise a node, with the one most like a name first.
+        titles: The first of `descriptions`, if it holds names or other text to show beside a node's id.
     """
 
     ids: np.ndarray
@@ -50,13 +51,13 @@ class UserGraph:
     titles: pa.Array | None = None
 
     def account(self) -> list[str]:
-        """Lines for a person: the size of the graph, and the columns that were read in each way."""
+        """Return lines to show the user: the size of the graph, and the columns of each type."""
         counts, labelled = self.edge_counts, int((self.labels.codes >= 0).sum())
         dropped = " ({listed:,} listed, less {repeats:,} repeats and {self_loops:,} self-loops)".format(**counts)
         edges = f"{counts['kept']:,} edges" + (dropped if counts["kept"] < counts["listed"] else "")
         kinds: dict[str, list[str]] = {}
         for column in self.columns:
-            unused = not column["features"] and column["read_as"] not in _STRUCTURAL
+            unused = not column["features"] and column["read_as"] not in _NEVER_FEATURES
             kinds.setdefault(column["read_as"] + (", left out" if unused else ""), []).append(column["column"])
         return [
             f"{len(self.ids):,} nodes, {labelled:,} of them labelled, in {len(self.labels.classes):,} classes; {edges}",
@@ -97,13 +98,13 @@ def _from_tables(inputs: GraphInputs, notices: list[str]) -> UserGraph:
     ]
     if key is None:
         nodes.notify(f"No column of {nodes.source} holds the ends of the edges, so they count its rows, from 0.")
-        given = pa.array(np.arange(len(nodes)))
+        node_ids = pa.array(np.arange(len(nodes)))
     else:
         nodes = ids.one_row_each(nodes, key, label, edges.used_ids)
         read.append(TypedColumn(nodes.source, key, "id", "" if inputs.id else "it holds the ends of the edges"))
-        given = nodes[key]
-    pairs = edges.resolved(cells.text(given), nodes.source)
-    return _from_node_table(inputs, nodes, label, key, cells.as_given(given), pairs, read)
+        node_ids = nodes[key]
+    pairs = edges.positions_in(cells.text(node_ids), nodes.source)
+    return _from_node_table(inputs, nodes, label, key, cells.as_given(node_ids), pairs, read)
 
 
 def _edges(source: Any, options: Mapping[str, pa.Array], nodes: InputTable) -> EdgeList:
@@ -111,12 +112,12 @@ def _edges(source: Any, options: Mapping[str, pa.Array], nodes: InputTable) -> E
     if not any(map(cells.named_like_id, options)):
         possible.append(ids.row_numbers(len(nodes)))
 
-    def known(texts: pa.Array) -> np.ndarray:
+    def is_node(texts: pa.Array) -> np.ndarray:
         return np.any([ids.locate(texts, column) >= 0 for column in possible], axis=0)
 
     comments = not any(cells.matching(column, "^[#%{]").any() for column in possible)  # Ids may be hashtags.
-    role = TableRole("edges", lambda keys: bool(keys and known(pa.array(keys, pa.string())).all()), comments)
-    return edge_list(read_table(source, role, nodes.notices), known)
+    role = TableRole("edges", lambda keys: bool(keys and is_node(pa.array(keys, pa.string())).all()), comments)
+    return edge_list(read_table(source, role, nodes.notices), is_node)
 
 
 def _from_networkx(inputs: GraphInputs, notices: list[str]) -> UserGraph:
@@ -141,7 +142,7 @@ def _from_node_table(
     nodes: InputTable,
     label: str,
     key: str | None,
-    given: np.ndarray,
+    node_ids: np.ndarray,
     pairs: np.ndarray,
     read: list[TypedColumn],
 ) -> UserGraph:
@@ -150,7 +151,9 @@ def _from_node_table(
     read += [TypedColumn(nodes.source, split, "split")] if split else []
 
     free = [name for name in nodes.named if name not in (label, key, split)]
-    extra = None if inputs.features is None else read_features(inputs.features, nodes, cells.given_as_text(given), key)
+    extra = (
+        None if inputs.features is None else read_features(inputs.features, nodes, cells.given_as_text(node_ids), key)
+    )
     ignored = _ignored(inputs.ignore, nodes, extra)
     own = _encoded(nodes, free, labels, ignored)
     read += own
@@ -159,15 +162,15 @@ def _from_node_table(
 
     shown = sorted((c for c in own if c.kind not in ("empty", "vector")), key=_likeness_to_a_name, reverse=True)
     return replace(
-        _assembled(given, pairs, labels, read, nodes.notices),
+        _assembled(node_ids, pairs, labels, read, nodes.notices),
         masks=read_split(nodes, split) if split else (),
-        descriptions={column.name: nodes[column.name] for column in shown[:_MOST_DESCRIPTIONS]},
+        descriptions={column.name: nodes[column.name] for column in shown[:_MAX_DESCRIPTIONS]},
         titles=nodes[shown[0].name] if shown and _likeness_to_a_name(shown[0]) > (0, False) else None,
     )
 
 
 def _ignored(names: Sequence[str], nodes: InputTable, extra: InputTable | TypedColumn | None) -> set[str]:
-    """The folded names of the columns to ignore, each of which must be in one of the tables."""
+    """Return the folded names of the columns to ignore, each of which must be in one of the tables."""
     there = set(map(cells.fold, [*nodes.named, *(extra.named if isinstance(extra, InputTable) else ())]))
     for name in names:
         if cells.fold(name) not in there:
@@ -194,20 +197,20 @@ def _from_arrays(inputs: GraphInputs, notices: list[str]) -> UserGraph:
 
 
 def _assembled(
-    given: np.ndarray, pairs: np.ndarray, labels: Labels, read: list[TypedColumn], notices: list[str]
+    node_ids: np.ndarray, pairs: np.ndarray, labels: Labels, read: list[TypedColumn], notices: list[str]
 ) -> UserGraph:
-    edge_index, counts = simple_graph(pairs, len(given))
+    edge_index, counts = simple_graph(pairs, len(node_ids))
     read, features = usable_features(read, labels, edge_index, notices)
     account = [
         {"source": c.source, "column": c.name, "read_as": c.kind, "features": c.width, "detail": c.detail} for c in read
     ]
-    return UserGraph(given, features, edge_index, counts, labels, account, notices)
+    return UserGraph(node_ids, features, edge_index, counts, labels, account, notices)
 
 
 def usable_features(
     read: Sequence[TypedColumn], labels: Labels, edge_index: np.ndarray, notices: list[str]
 ) -> tuple[list[TypedColumn], np.ndarray | csr_array]:
-    """The columns less what gives the label away, and their features. If none is left, the edges supply some."""
+    """Remove label leaks, and return the columns and their features. If none is left, derive some from the edges."""
     read = without_leaks(read, labels, notices)
     if not any(column.width for column in read):
         notices.append("There are no features, so the nodes are described by their place in the graph.")

@@ -1,4 +1,4 @@
-"""The node table's header, and the column by which edges and features name its rows."""
+"""Finding the node table's header and its id column, and matching the ids that other tables use."""
 
 import re
 import unicodedata
@@ -20,11 +20,12 @@ _ROUNDED = r"^\d([.,]\d+)?(E\+[12]\d|e\+(1[5-9]|2\d))$"
 
 
 def with_header(table: InputTable, label: str) -> InputTable:
-    """The node table under its header, which is the row that names the label column."""
+    """Find the header of the node table, which is the row that names the label column."""
     if table.names is None:
         top = [[name.removeprefix("# ") for name in row] for row in table.top]
         naming = [i for i, row in enumerate(top) if cells.fold(label) in map(cells.fold, row)]
-        # A label may be spelt like its column, and pandas leaves the first cell of its header blank.
+        # Several rows match if a class has the same name as its column, so take the fullest. The first cell does not
+        # count, because pandas leaves it blank in a header.
         table = table.under_header(max(naming, key=lambda i: sum(map(bool, top[i][1:])), default=first_full_row(top)))
     if not len(table):
         raise InputError(f"{table.source} has a header and no rows. It should have a row for each node.")
@@ -32,7 +33,7 @@ def with_header(table: InputTable, label: str) -> InputTable:
 
 
 def candidates(table: InputTable, chosen: str | None, label: str | None = None) -> dict[str, pa.Array]:
-    """The columns that could be the id, as text: those whose values seldom repeat and are no measurements."""
+    """Return, as text, the columns that could be the id: those with few repeats that are not measurements."""
     if chosen is not None:
         name = table.find(chosen, "the id")
         return {name: cells.text(table[name])}
@@ -41,16 +42,17 @@ def candidates(table: InputTable, chosen: str | None, label: str | None = None) 
         if name != label and not cells.is_list(column):
             some = cells.text(cells.sample(column))
             varied = 2 * len(some.unique()) >= len(some)
-            measured = place > 0 and cells.matching(some, _FRACTION).mean() >= 0.5  # arXiv's ids look like fractions.
+            # The first column may hold ids that look like fractions, as arXiv's do.
+            measured = place > 0 and cells.matching(some, _FRACTION).mean() >= 0.5
             if cells.named_like_id(name) or (varied and not measured):
                 found[name] = cells.text(column)
     return found
 
 
 def locate(used_ids: pa.Array, ids: pa.Array) -> np.ndarray:
-    """The position of each mention among the ids, or −1.
+    """Return the position of each of `used_ids` in `ids`, or −1 if it is not there.
 
-    Where nothing is spelt the same, `12.0` and `1.2e+01` stand for `12`, and an accent may be encoded either way.
+    Failing an exact match, `12.0` and `1.2e+01` match `12`, and composed accents match decomposed ones.
     """
     found = cells.index_in(used_ids, ids)
     missing = np.flatnonzero(found < 0)
@@ -61,7 +63,7 @@ def locate(used_ids: pa.Array, ids: pa.Array) -> np.ndarray:
 
 
 def choose(table: InputTable, options: Mapping[str, pa.Array], used_ids: pa.Array, other: str) -> str | None:
-    """The column that holds the ids which `other` uses, or None if they are row numbers, from 0."""
+    """Choose the column with the ids that the table called `other` uses, or None if it uses row numbers from 0."""
     covered = {name: int((locate(used_ids, ids) >= 0).sum()) for name, ids in options.items()}
     named = [name for name in options if cells.named_like_id(name)]
     best = max(covered.values(), default=0)
@@ -74,7 +76,8 @@ def choose(table: InputTable, options: Mapping[str, pa.Array], used_ids: pa.Arra
             f"No column of {table.source} holds the nodes that {other} names, such as "
             f"{cells.quoted(used_ids[:3].to_pylist())}. The two should spell the ids alike. {_ASK_FOR_ID}"
         )
-    # One stray edge must not tip the choice from the id to a column of row numbers.
+    # Keep all columns that match nearly as well as the best. Otherwise one wrong edge could make a column of row
+    # numbers win over the true id.
     near = _different([name for name in (*named, *options) if covered[name] >= min(0.9 * best, best - 1)], options)
     near = [name for name in near if 2 * covered[name] > best]
     full, likely = [name for name in near if covered[name] == len(used_ids)], [name for name in near if name in named]
@@ -89,7 +92,7 @@ def row_numbers(count: int) -> pa.Array:
 
 
 def one_row_each(table: InputTable, id_name: str, label: str, used_ids: pa.Array) -> InputTable:
-    """The table without repeats of a node, and without rows that are no node, such as a line of totals."""
+    """Drop the rows that repeat a node, and those that describe no node, such as a line of totals."""
     ids, labels = cells.text(table[id_name]), cells.text(table[label])
     blank, labelled = ~cells.filled(ids), cells.filled(labels)
     if len(rows := np.flatnonzero(blank & labelled)):
@@ -130,7 +133,7 @@ def rounding_hint(node: str) -> str:
 
 
 def _different(names: Sequence[str], options: Mapping[str, pa.Array]) -> list[str]:
-    """The first of each set of columns with the same values."""
+    """Drop the names of columns whose values equal those of an earlier column."""
     return [name for i, name in enumerate(names) if not any(options[name].equals(options[o]) for o in names[:i])]
 
 

@@ -1,4 +1,4 @@
-"""What a user says about a graph, before any of it is read."""
+"""The arguments that describe a graph, before any of it is read."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

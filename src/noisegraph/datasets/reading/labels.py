@@ -1,4 +1,4 @@
-"""Classes from a column of labels, and a split from a column of its names."""
+"""Reading the column of labels, and the column that assigns nodes to train, validation and test."""
 
 import re
 from dataclasses import dataclass
@@ -20,12 +20,12 @@ _TRUTHS = ({"true", "false"}, {"yes", "no"})
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """The label column, read.
+    """The labels of all nodes, as class numbers and as the user wrote them.
 
     Attributes:
         codes: Each node's class from 0, or −1 if it has no label.
         given: Each node's label as it was typed.
-        classes: Each class in its commonest spelling. Numbers are in order of size, and words of the alphabet.
+        classes: Each class in its commonest spelling. Numbers come first, by size, and then words, alphabetically.
     """
 
     codes: np.ndarray
@@ -34,7 +34,7 @@ class Labels:
 
     @cached_property
     def code_of(self) -> dict[str, int]:
-        """Each class by its `cells.category_key`."""
+        """The number of each class, by its `cells.category_key`."""
         return {cells.category_key(cells.to_str(name)): code for code, name in enumerate(self.classes)}
 
 
@@ -72,7 +72,10 @@ def read_split(table: InputTable, name: str) -> tuple[np.ndarray, ...]:
 
 
 def _classes(table: InputTable, name: str, keys: set[str]) -> set[str]:
-    """NA is a missing value among numbers, but among words it could be North America, and None a class."""
+    """Return the keys that are classes, without those that mean "no label".
+
+    Among numbers, NA is a missing value. Among words it stays a class, since it could mean North America.
+    """
     doubtful = keys & cells.NO_VALUE - {""}
     rest = keys - cells.NO_VALUE - cells.SPREADSHEET_ERRORS
     plain = len(rest) > 1 and (rest in _TRUTHS or all(map(_NUMBER.fullmatch, rest)))

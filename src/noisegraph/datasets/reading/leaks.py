@@ -1,4 +1,7 @@
-"""Leaving out the features that give the label away, and telling the user which they were."""
+"""Removing label leaks, which are features that copy the label, and telling the user which they were.
+
+With such a feature, a model would score well on any labels, and an audit would confirm every wrong one.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,9 +18,10 @@ from noisegraph.datasets.reading.labels import Labels
 
 
 def without_leaks(columns: Sequence[TypedColumn], labels: Labels, notices: list[str]) -> list[TypedColumn]:
-    """The same columns, less the features that copy the label. A column without any is returned as it is."""
-    copies = _spread_copies(columns, labels)
-    columns = [_copy(c) if c in copies else c if _is_single(c) else _cleared(c, labels) for c in columns]
+    """Return the columns without the features that copy the label, and add a notice about each removal."""
+    copies = _jointly_leaking(columns, labels)
+    columns = [c if _is_scalar(c) else _without_leaking_features(c, labels) for c in columns]
+    columns = [_marked_as_copy(c) if c in copies else c for c in columns]
     notices += [f"{column.source}: {column.notice}" for column in columns if column.notice]
     for source in dict.fromkeys(column.source for column in columns):
         if names := [column.name for column in columns if column.source == source and column.kind == COPY[0]]:
@@ -26,17 +30,18 @@ def without_leaks(columns: Sequence[TypedColumn], labels: Labels, notices: list[
     return columns
 
 
-def _is_single(column: TypedColumn) -> bool:
-    """Whether it is one number or one flag, and so could be one part of a label that is spread over columns."""
+def _is_scalar(column: TypedColumn) -> bool:
+    """Whether the column is one number or one flag, and so could be one column of a one-hot encoded label."""
     return column.kind in ("number", "date") or (column.kind == "category" and column.width <= 2)
 
 
-def _spread_copies(columns: Sequence[TypedColumn], labels: Labels) -> set[TypedColumn]:
-    # A number's second feature only marks its blanks, and a flag's first is the opposite of its last.
+def _jointly_leaking(columns: Sequence[TypedColumn], labels: Labels) -> set[TypedColumn]:
+    # Take one feature from each column. A number's second feature only marks its blanks, and a flag's first feature is
+    # the opposite of its last.
     blocks = {
         column: column.block[:, :1] if isinstance(column.block, np.ndarray) else column.block[:, -1:]
         for column in columns
-        if column.block is not None and _is_single(column)
+        if column.block is not None and _is_scalar(column)
     }
     if not blocks:
         return set()
@@ -44,7 +49,7 @@ def _spread_copies(columns: Sequence[TypedColumn], labels: Labels) -> set[TypedC
     return set(compress(blocks, leaks))
 
 
-def _cleared(column: TypedColumn, labels: Labels) -> TypedColumn:
+def _without_leaking_features(column: TypedColumn, labels: Labels) -> TypedColumn:
     if (block := column.block) is None:
         return column
     leaks = leaking(block, labels, column.terms, column.kind)
@@ -52,7 +57,7 @@ def _cleared(column: TypedColumn, labels: Labels) -> TypedColumn:
     rest = block[:, kept] if leaks.any() else block
     terms = [column.terms[i] for i in kept] if column.terms else []
     if (leaks.any() and not abs(rest).sum()) or _is_a_copied_category(rest, terms, labels):
-        return _copy(column)
+        return _marked_as_copy(column)
     if not leaks.any():
         return column
     found = np.flatnonzero(leaks).tolist()
@@ -74,5 +79,5 @@ def _is_a_copied_category(block: encoders.FeatureBlock, names: Sequence[str], la
     return copy_errors(names or [""] * block.shape[1], codes, labels) <= COPY_ERRORS
 
 
-def _copy(column: TypedColumn) -> TypedColumn:
+def _marked_as_copy(column: TypedColumn) -> TypedColumn:
     return TypedColumn(column.source, column.name, *COPY)

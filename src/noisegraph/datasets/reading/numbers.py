@@ -1,4 +1,4 @@
-"""Numbers and dates from text, however they are written."""
+"""Parsing numbers and dates from text, in the conventions of different countries and spreadsheets."""
 
 from contextlib import suppress
 from typing import NamedTuple
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from noisegraph.datasets.reading import cells
 
-_MOST = 0.8  # The share of its values that must be numbers, or dates, for a column to be one of them.
+_MIN_SHARE = 0.8  # A column holds numbers, or dates, if at least this share of its values can be parsed as such.
 _GROUPS = r"[ '’\x{a0}\x{202f}]"
 _FORMS = {
     mark: rf"^[-+]?((\d+|[1-9]\d{{0,2}}((\{other}|{_GROUPS})\d{{3}})+)(\{mark}\d*)?|\{mark}\d+)([eE][-+]?\d+)?$"
@@ -23,8 +23,8 @@ class ParsedNumbers(NamedTuple):
     """A column as float64, with NaN where it has no finite value.
 
     Attributes:
-        invalid_rows: The rows that hold something else.
-        ambiguity: The other way in which it could be read, if there is one.
+        invalid_rows: The rows that are not blank but could not be parsed.
+        ambiguity: Says which reading was chosen, if the column could be read in two ways.
     """
 
     values: np.ndarray
@@ -33,19 +33,20 @@ class ParsedNumbers(NamedTuple):
 
 
 def numbers(column: pa.Array, decimal_comma: bool = False) -> ParsedNumbers | None:
-    """None unless most of the values are numbers. `decimal_comma` decides what 1,234 or 1.234 is."""
+    """Parse a column, or return None unless it is mostly numbers. `decimal_comma` settles 1,234 and 1.234."""
     if cells.is_number(column):
         return _finite(column.cast(pa.float64(), safe=False))
     texts = cells.text(column)
     if not (decimal_comma and pc.any(pc.match_substring(texts, ".")).as_py()):
         with suppress(pa.ArrowInvalid):
-            _cast(texts[:20])  # A failing cast goes through all its cells, and slowly.
+            # Try a few cells first, because a cast that fails still goes through all its cells, slowly.
+            _cast(texts[:20])
             return _finite(_cast(texts))
 
-    some = _bare(_present(texts))
-    if max(cells.matching(some, form).sum() for form in _FORMS.values()) < _MOST * len(some):
+    some = _without_symbols(_sample_of_values(texts))
+    if max(cells.matching(some, form).sum() for form in _FORMS.values()) < _MIN_SHARE * len(some):
         return None
-    bare = _bare(texts)
+    bare = _without_symbols(texts)
     fit = {mark: cells.matching(bare, form) for mark, form in _FORMS.items()}
     mark = max(",." if decimal_comma else ".,", key=lambda mark: fit[mark].sum())
     # A few cells may follow the other convention, as after an edit on another machine.
@@ -59,15 +60,15 @@ def numbers(column: pa.Array, decimal_comma: bool = False) -> ParsedNumbers | No
 
 
 def dates(column: pa.Array) -> ParsedNumbers | None:
-    """Days since 1970, or None unless most of the values are dates. The time of day is dropped."""
+    """Parse a column as days since 1970, or return None unless it is mostly dates. The time of day is dropped."""
 
     def days(texts: pa.Array, form: str) -> np.ndarray:
         stamps = pc.strptime(pc.replace_substring_regex(texts, r"[ T]\d\d?:\d\d.*", ""), form, "s", error_is_null=True)
         return cells.array(stamps.cast(pa.int64())) / 86_400
 
     texts = cells.text(column)
-    some = _present(texts)
-    readings = {form: days(texts, form) for form in _DATES if np.isfinite(days(some, form)).mean() >= _MOST}
+    some = _sample_of_values(texts)
+    readings = {form: days(texts, form) for form in _DATES if np.isfinite(days(some, form)).mean() >= _MIN_SHARE}
     if not readings:
         return None
     read = {form: np.isfinite(values).sum() for form, values in readings.items()}
@@ -80,8 +81,8 @@ def _cast(texts: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(texts, ""), None, texts).cast(pa.float64())
 
 
-def _present(texts: pa.Array) -> pa.Array:
-    """A sample of the cells that hold a value."""
+def _sample_of_values(texts: pa.Array) -> pa.Array:
+    """Return a sample of the cells that are not blank or marked as missing."""
     some = cells.sample(texts)
     if (empty := _empty(some)).mean() > 0.9:
         return cells.sample(texts.filter(~_empty(texts)))
@@ -92,8 +93,8 @@ def _empty(texts: pa.Array) -> np.ndarray:
     return cells.index_in(pc.ascii_lower(texts), _EMPTY) >= 0
 
 
-def _bare(texts: pa.Array) -> pa.Array:
-    """In ordinary digits, without a currency or a percent sign, and with -5 for an accountant's (5) or 5-."""
+def _without_symbols(texts: pa.Array) -> pa.Array:
+    """Use ordinary digits, drop currency and percent signs, and write -5 for an accountant's (5) or 5-."""
     texts = pc.replace_substring(pc.utf8_normalize(texts, "NFKD"), "−", "-")
     texts = pc.replace_substring_regex(texts, r"^\(([^()]+)\)$|^(\d.*)-$", r"-\1\2")
     return pc.replace_substring_regex(texts, r"^(-?)[$€£¥] ?| ?[$€£¥%]$", r"\1")

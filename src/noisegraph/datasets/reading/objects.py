@@ -1,4 +1,4 @@
-"""A table from what is in memory: a data frame, an array, or lists and mappings such as JSON gives."""
+"""Making a table from data in memory: a data frame, an array, or lists and mappings such as JSON gives."""
 
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
@@ -16,11 +16,11 @@ from noisegraph.datasets.reading.table import InputTable
 
 @dataclass(frozen=True)
 class TableRole:
-    """What a table is wanted for.
+    """Which part of the graph a table holds, which settles how an ambiguous input is read.
 
     Attributes:
         name: nodes, edges or features. It picks a workbook's sheet, or a JSON document's member.
-        are_ids: Whether the keys of a JSON object are nodes, and not columns.
+        are_ids: Tells whether the keys of a JSON object are node ids, as opposed to names of columns.
         comments: Whether a text file may have comments.
     """
 
@@ -47,11 +47,11 @@ def matrix_for_edges(name: str) -> InputError:
 
 
 def _columns(value: Any, role: TableRole) -> tuple[Sequence[Any] | None, list[pa.Array]]:
-    """The names, if there are any, and the columns."""
+    """Return the names of the columns, or None if they are not known yet, and the columns."""
     if hasattr(value, "iloc"):  # pandas: an index that is more than the row numbers may be the id.
         frame = value.to_frame() if value.ndim == 1 else value
-        telling = frame.index.name or not frame.index.equals(frame.reset_index(drop=True).index)
-        if frame.index.nlevels > 1 or (telling and role.name != "edges"):
+        may_be_id = frame.index.name or not frame.index.equals(frame.reset_index(drop=True).index)
+        if frame.index.nlevels > 1 or (may_be_id and role.name != "edges"):
             frame = frame.reset_index(allow_duplicates=True)
         return list(frame.columns), [column_of(series) for _, series in frame.items()]
     if hasattr(value, "__arrow_c_stream__"):  # Arrow, Polars and others.
@@ -60,7 +60,7 @@ def _columns(value: Any, role: TableRole) -> tuple[Sequence[Any] | None, list[pa
     if isinstance(value, Set):  # Such as the edges of a NetworkX graph, which are a mapping too.
         return _columns(list(value), role)
     if isinstance(value, Mapping):
-        return _members(value, role)
+        return _mapping_columns(value, role)
     if hasattr(value, "shape") and len(value.shape) == 2:
         matrix = np.asarray(value)
         edge_index = role.name == "edges" and len(matrix) == 2 and matrix.shape[1] > 3
@@ -76,8 +76,8 @@ def _columns(value: Any, role: TableRole) -> tuple[Sequence[Any] | None, list[pa
     )
 
 
-def _members(value: Mapping[Any, Any], role: TableRole) -> tuple[Sequence[Any] | None, list[pa.Array]]:
-    """A node-link document, a mapping from ids, or a mapping from the names of columns."""
+def _mapping_columns(value: Mapping[Any, Any], role: TableRole) -> tuple[Sequence[Any] | None, list[pa.Array]]:
+    """Read a NetworkX node-link document, a mapping from node ids, or a mapping from the names of columns."""
     if isinstance(value.get("nodes"), list) and (links := {"edges", "links"} & value.keys()):
         return _columns(value[min(links) if role.name == "edges" else "nodes"], role)
     keys, entries = list(map(to_str, value)), list(value.values())

@@ -1,4 +1,4 @@
-"""A table from any source, with a reader for each format of file."""
+"""Loading a table from a file of any supported format, or from data in memory."""
 
 import json
 import os
@@ -19,7 +19,7 @@ from noisegraph.datasets.reading.objects import TableRole, from_object, matrix_f
 from noisegraph.datasets.reading.table import InputTable
 
 MAX_TEXT = 2 * 10**9
-"""The bytes of one text file, once unpacked. A column of Arrow text holds little more."""
+"""The limit on the bytes of one text file, once unpacked. An Arrow column of text cannot hold much more."""
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -31,7 +31,7 @@ def path_of(source: Any) -> Path | None:
 
 
 def suffix(source: Any) -> str:
-    """The format of a file, by its name and without its compression. "" for what is not a file."""
+    """Return the ending that gives the format of a file, such as .csv for a.csv.gz, or "" if it is not a file."""
     if (path := path_of(source)) is None:
         return ""
     return (path.with_suffix("") if path.suffix.lower() in _COMPRESSIONS else path).suffix.lower()
@@ -42,7 +42,7 @@ def name_of(source: Any, role: str) -> str:
 
 
 def read_table(source: Any, role: TableRole, notices: list[str]) -> InputTable:
-    """The rows of a file, a data frame, an array or a collection, less the blank ones."""
+    """Load a file, a data frame, an array or a collection as a table without blank rows."""
     path, name = path_of(source), name_of(source, role.name)
     table = _from_file(path, name, role, notices) if path else from_object(source, name, role, notices)
     if not len(table := table.without_blank_rows()):
@@ -120,7 +120,7 @@ def _text(path: Path) -> str:
 
 
 def _json(content: str, path: Path) -> Any:
-    """One document, or a list of them, one a line. Numbers stay as typed."""
+    """Parse one JSON document, or one on each line. Numbers stay text, so that long ids keep their digits."""
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(members := dict(pairs)) < len(pairs):

@@ -17,14 +17,14 @@ TOP = 50
 
 @dataclass(frozen=True, eq=False)
 class InputTable:
-    """Columns of equal length.
+    """One of the user's tables, as Arrow columns of equal length.
 
     Attributes:
-        source: What to call it in a message.
+        source: The name of its file, or whatever else a message should call it.
         lines: Each row's number in the source, counted in `unit`s.
         notices: What the user should be told. All the tables of one graph share the list.
         names: None until it is known which row, if any, is the header.
-        decimal_comma: Its source shows signs of writing 1,5 for 1.5.
+        decimal_comma: Whether its file seems to write 1,5 for 1.5.
     """
 
     source: str
@@ -65,7 +65,7 @@ class InputTable:
         return InputError(f"{self.source} has no column '{name}' to use as {purpose}. {hint}")
 
     def is_index(self, name: str) -> bool:
-        """Whether this is what pandas or R calls the numbers of the rows."""
+        """Whether the column is the row index that pandas or R adds when it saves a table."""
         return fold(name) in ("index", "unnamed: 0") or (name == "column 1" and any(self.names or ()))
 
     @cached_property
@@ -89,7 +89,7 @@ class InputTable:
         return self.without(blank)
 
     def under_header(self, row: int) -> "InputTable":
-        """The rows below `row`, with its cells as their names. Columns with no name and no value are dropped."""
+        """Return the rows below `row`, with its cells as the names. Columns with no name and no value are dropped."""
         names, body = self.top[row], self.take(slice(row + 1, None))
         if row:
             self.notify(f"{self.where(range(row))}: skipped, being above the header.")
@@ -104,7 +104,7 @@ class InputTable:
         return replace(body, columns=[body.columns[i] for i in kept], names=[names[i] for i in kept])
 
     def where(self, rows: Any) -> str:
-        """The source, and the first few of these rows."""
+        """Describe the place of some rows for a message, as in "nodes.csv, lines 2, 43"."""
         lines = self.lines[np.asarray(rows)]
         more = f" and {len(lines) - 5:,} more" if len(lines) > 5 else ""
         return f"{self.source}, {self.unit}{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:5]))}{more}"
@@ -114,7 +114,7 @@ class InputTable:
 
 
 def first_full_row(rows: Sequence[Sequence[str]]) -> int:
-    """The first row with as many values as most have, which a title or a note above a table has not."""
+    """Find the first row with as many values as most rows have. This skips a title or a note above a table."""
     counts = [sum(map(bool, row)) for row in rows]
     usual = sorted(counts)[len(counts) // 2]
     return next(i for i, count in enumerate(counts) if count >= usual - (usual > 2 and not rows[i][0]))
