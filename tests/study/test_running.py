@@ -158,7 +158,7 @@ def test_it_refuses_after_a_change_and_says_which(folder, monkeypatch):
         patch.setattr(pins, "version", lambda name: "0.1")
         assert_refused(r"version of torch was .*, and is 0\.1")
     with monkeypatch.context() as patch:
-        patch.setattr(pins, "_processor", lambda: "an abacus")
+        patch.setattr(pins, "processor_name", lambda: "an abacus")
         assert_refused("CPU was .*, and is an abacus")
     module = sys.modules["noisegraph.datasets.csbm"]
     draw = module._draw

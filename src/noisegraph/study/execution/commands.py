@@ -11,8 +11,6 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from noisegraph.datasets.cache import file_digest
 from noisegraph.study.execution.attempts import Attempt, RunStart
 from noisegraph.study.execution.preparing import PreparedPlan
@@ -20,6 +18,7 @@ from noisegraph.study.execution.signals import STOP_SIGNALS
 from noisegraph.study.pinning import pins
 from noisegraph.study.record import evidence
 from noisegraph.study.record.privacy import fill_placeholders, mask_names
+from noisegraph.sweep.executors.process import kill_process_tree
 
 MAX_KEPT_BYTES = 1_000_000
 """A larger file in `{out}` is logged by its digest alone."""
@@ -114,10 +113,7 @@ class _CommandProcess:
 
     def _kill(self) -> None:
         if self.process.poll() is None:
-            for child in psutil.Process(self.process.pid).children(recursive=True):
-                with suppress(psutil.NoSuchProcess):
-                    child.kill()
-            self.process.kill()
+            kill_process_tree(self.process.pid)
             self.process.wait()
 
     def _filled(self, text: str) -> str:

@@ -27,6 +27,7 @@ from noisegraph.results.records import digest
 from noisegraph.study.plans.sealed import SealedPlan
 from noisegraph.study.record.privacy import fill_placeholders
 from noisegraph.study.verifier import sha256
+from noisegraph.sweep.energy import processor_name
 
 PACKAGE = Path(__file__).parents[2]
 
@@ -51,8 +52,9 @@ def environment() -> dict[str, dict[str, str]]:
     """
     libraries = {"noisegraph": __version__, "python": platform.python_version()}
     libraries |= {name: _installed_version(name) for name in _LIBRARIES}
+    cpu = processor_name() or platform.processor() or "unknown"
     gpus = ", ".join(torch.cuda.get_device_name(index) for index in range(gpu_count()))
-    hardware = {"system": f"{platform.system()} {platform.machine()}", "CPU": _processor(), "GPU": gpus or "none"}
+    hardware = {"system": f"{platform.system()} {platform.machine()}", "CPU": cpu, "GPU": gpus or "none"}
     return {"libraries": libraries, "hardware": hardware, "code": digests(own_code())}  # `changes` keeps this order.
 
 
@@ -172,10 +174,3 @@ def _changes(kind: str, then: Mapping[str, str], now: Mapping[str, str]) -> Iter
         elif then[name] != now[name]:
             legible = kind in ("libraries", "hardware")
             yield f"{_NOUNS[kind]} {name} " + (f"was {then[name]}, and is {now[name]}." if legible else "has changed.")
-
-
-def _processor() -> str:
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text(encoding="utf-8").splitlines() if info.exists() else []
-    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return next(names, None) or platform.processor() or "unknown"
