@@ -1,7 +1,16 @@
-"""Checks on a setting that JSON Schema has no keyword for, kept as data so that a web form can apply them too.
+"""Checks on a setting for which JSON Schema has no keyword. The builder's page applies them too.
 
-Each goes into an annotation, as in `Annotated[list[float], Sum(0, 1, "shares")]`. It validates the value, and appears
-in the schema under its own `keyword`.
+Each is an annotation of a field. It validates the value, and appears in the JSON Schema under its own `keyword`.
+A check takes `wanted`, the words that complete the error message "it should be …".
+
+Example:
+    >>> from typing import Annotated
+    >>> from noisegraph import BaseParams
+    >>> from noisegraph.constraints import Sum
+    >>> class Params(BaseParams):
+    ...     shares: Annotated[list[float], Sum(1, 1, "shares that sum to 1")] = [0.5, 0.5]
+    >>> Params(shares=[0.3, 0.7]).shares
+    [0.3, 0.7]
 """
 
 import math
@@ -14,93 +23,84 @@ from pydantic_core import CoreSchema
 
 
 @dataclass(frozen=True)
-class _Keyword:
+class _Constraint:
+    """Runs `apply` on a value: after pydantic has checked its type, or before if `validator` says so."""
+
     keyword: ClassVar[str]
+    validator: ClassVar[Any] = AfterValidator
+
+    def apply(self, value: Any) -> Any:
+        """Return the value to keep, or raise ValueError."""
+        raise NotImplementedError
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return self.validator(self.apply).__get_pydantic_core_schema__(source, handler)
 
     def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
         return {**handler(schema), self.keyword: asdict(self)}
 
 
-class _Reading(_Keyword):
-    """Rewrites a value before its type is checked."""
-
-    def read(self, value: Any) -> Any:
-        raise NotImplementedError
-
-    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-        return BeforeValidator(self.read).__get_pydantic_core_schema__(source, handler)
-
-
-class _Check(_Keyword):
-    """Tests a value of the right type. `wanted` completes the sentence "it should be …"."""
-
-    wanted: str
-
-    def holds(self, value: Any) -> bool:
-        raise NotImplementedError
-
-    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-        def check(value: Any) -> Any:
-            if not self.holds(value):
-                raise ValueError(self.wanted)
-            return value
-
-        return AfterValidator(check).__get_pydantic_core_schema__(source, handler)
-
-
 @dataclass(frozen=True)
-class Spelt(_Reading):
-    """Other spellings of a choice. A value is looked up as lower-case text."""
+class Spelt(_Constraint):
+    """Accepts other spellings of a choice. `aliases` maps each, in lower case, to the choice that it stands for."""
 
     keyword = "x-spelt"
+    validator = BeforeValidator
     aliases: Mapping[str, str] = field(hash=False)
 
-    def read(self, value: Any) -> str:
+    def apply(self, value: Any) -> str:
         word = str(value).strip().lower()
         return self.aliases.get(word, word)
 
 
 @dataclass(frozen=True)
-class OneOrSeveral(_Reading):
-    """A list of texts, for which one text or null will do."""
+class OneOrSeveral(_Constraint):
+    """For a list of strings, accepts a single string as a list of one, and null as an empty list."""
 
     keyword = "x-one-or-several"
+    validator = BeforeValidator
 
-    def read(self, value: Any) -> Any:
+    def apply(self, value: Any) -> Any:
         return () if value is None else [value] if isinstance(value, str) else value
 
 
 @dataclass(frozen=True)
-class Sum(_Check):
-    """Numbers whose sum, to nine decimals, is from `low` to `high`."""
+class Sum(_Constraint):
+    """Requires the sum of a list of numbers, rounded to nine decimals, to be from `low` to `high`."""
 
     keyword = "x-sum"
     low: float
     high: float
     wanted: str
 
-    def holds(self, value: Sequence[float]) -> bool:
-        return self.low <= round(math.fsum(value), 9) <= self.high
+    def apply(self, value: Sequence[float]) -> Sequence[float]:
+        if not self.low <= round(math.fsum(value), 9) <= self.high:
+            raise ValueError(self.wanted)
+        return value
 
 
 @dataclass(frozen=True)
-class Square(_Check):
-    """One or more rows, each as long as there are rows."""
+class Square(_Constraint):
+    """Requires a list of rows to be a square matrix that is not empty."""
 
     keyword = "x-square"
     wanted: str
 
-    def holds(self, value: Sequence[Sequence[Any]]) -> bool:
-        return {len(row) for row in value} == {len(value)}
+    def apply(self, value: Sequence[Sequence[Any]]) -> Sequence[Sequence[Any]]:
+        if {len(row) for row in value} != {len(value)}:
+            raise ValueError(self.wanted)
+        return value
 
 
 @dataclass(frozen=True)
-class ExactlyOne(_Check):
-    """A block in which exactly one of `keys` is not null."""
+class ExactlyOne(_Constraint):
+    """Requires exactly one of the `keys` of a nested block to have a value other than null."""
 
     keyword = "x-exactly-one"
     keys: tuple[str, ...]
     wanted: str
 
-    def holds(self, value: Any) -> bool:
-        return sum(getattr(value, key) is not None for key in self.keys) == 1
+    def apply(self, value: Any) -> Any:
+        if sum(getattr(value, key) is not None for key in self.keys) != 1:
+            raise ValueError(self.wanted)
+        return value

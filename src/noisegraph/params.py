@@ -13,7 +13,21 @@ Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, mi
 
 @dataclass(frozen=True)
 class Range:
-    """Where `tune` searches a number, as in `Annotated[float, Range(0.01, 1, log=True)]`."""
+    """The interval in which `tune` searches a numeric setting. It does not limit the values that a config may give.
+
+    Args:
+        low: The smallest value to try.
+        high: The largest value to try.
+        log: Whether to search on a logarithmic scale.
+
+    Example:
+        >>> from typing import Annotated
+        >>> from noisegraph import BaseParams, Range
+        >>> class Params(BaseParams):
+        ...     weight: Annotated[float, Range(0.01, 1, log=True)] = 0.1
+        >>> Params(weight=5).weight
+        5.0
+    """
 
     low: float
     high: float
@@ -22,24 +36,46 @@ class Range:
 
 @dataclass(frozen=True)
 class Among:
-    """The values that `tune` tries, as in `Annotated[bool, Among((True, False))]`."""
+    """The values that `tune` tries for a setting. It does not limit the values that a config may give.
+
+    Args:
+        choices: The values to try.
+
+    Example:
+        >>> from typing import Annotated
+        >>> from noisegraph import Among, BaseParams
+        >>> class Params(BaseParams):
+        ...     hops: Annotated[int, Among((1, 2, 4))] = 2
+        >>> Params(hops=3).hops
+        3
+    """
 
     choices: tuple[Any, ...]
 
 
 class BaseParams(BaseModel):
-    """Frozen, typed settings that refuse unknown keys.
+    """The base class of a block of settings: a pydantic model that cannot be changed and refuses unknown keys.
 
-    Each field states its default, its bounds and a description once. Validation, error messages, the
-    manifest and the reference pages all read them from there.
+    Each field states its default, its bounds and a description once. Validation, error messages, the builder and the
+    reference pages all read them from there. An instance takes its fields as keyword arguments.
+
+    Example:
+        >>> from typing import Literal
+        >>> from pydantic import Field
+        >>> from noisegraph import BaseParams
+        >>> class Params(BaseParams):
+        ...     amount: float = Field(0.2, ge=0, lt=1, description="Mass spread over all classes.")
+        ...     reduction: Literal["mean", "sum"] = "mean"
+        >>> Params(reduction="Sum")
+        Params(amount=0.2, reduction='sum')
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True, defer_build=True)
 
     @field_validator("*", mode="before")
     @classmethod
-    def _read_as_meant(cls, value: Any, info: ValidationInfo) -> Any:
-        """Choices ignore letter case, `yes` is never taken for the number 1, and a block may be left empty."""
+    def _normalize_input(cls, value: Any, info: ValidationInfo) -> Any:
+        """Read an empty nested block as its defaults and a choice in any letter case. Refuse a boolean as a number."""
         annotation: Any = cls.model_fields[info.field_name or ""].annotation
         if value is None and isinstance(annotation, type) and issubclass(annotation, BaseParams):
             return {}
@@ -57,7 +93,7 @@ def _holds_bool(value: Any) -> bool:
 
 @cache
 def _alternatives(annotation: Any) -> frozenset[Any]:
-    """The types and literal values that an annotation admits, with unions and lists opened."""
+    """The types and literal values in an annotation, including those inside its unions and lists."""
     origin = get_origin(annotation)
     if origin is Literal:
         return frozenset(get_args(annotation))

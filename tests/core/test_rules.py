@@ -1,19 +1,18 @@
-"""Ruling out rules block by block changes no verdict on a config."""
+"""The cells of a sweep share what the rules find, and each still gets what it would get alone."""
 
 import pytest
 from support import tiny_config
 
 from noisegraph import InputError
-from noisegraph.config import load_config
+from noisegraph.config import axes, load_config
 from noisegraph.core.registry import COMPONENTS
-from noisegraph.core.rules import Rule
 
 
 def sweep(*values):
     return {"sweep": list(values)}
 
 
-def outcome(config):
+def warnings_or_errors(config):
     try:
         return [spec.warnings for spec in load_config(config)]
     except InputError as error:
@@ -23,11 +22,15 @@ def outcome(config):
 @pytest.mark.parametrize(
     "mistakes", [{}, {"warmup_epochs": sweep(None, 50), "final_eval": "batched", "lr": sweep(0.1, -1)}]
 )
-def test_the_same_rules_apply_as_when_every_one_is_tried(monkeypatch, mistakes):
-    training = {"method": sweep(*COMPONENTS["method"]), "batch_size": sweep(None, 8), "patience": sweep(5, 99)}
-    model = {"name": sweep("gcn", "gin", "gat"), "n_layers": sweep(2, 3)}
-    config = tiny_config(training=training | mistakes, model=model) | {"dataset": {"name": sweep("cora", "questions")}}
-    pruned = outcome(config)
-    monkeypatch.setattr(Rule, "may_apply", lambda self, facts: True)
-    assert outcome(config) == pruned
-    assert len(set(pruned)) > 2
+def test_the_same_rules_apply_in_a_sweep_as_to_each_cell_alone(mistakes):
+    methods = ("standard", "gce") if mistakes else COMPONENTS["method"]
+    training = {"method": sweep(*methods), "batch_size": sweep(None, 8), "patience": sweep(5, 99)}
+    config = tiny_config(training=training | mistakes, model={"name": sweep("gcn", "gin")}, seed=sweep(1, 2))
+    config["dataset"] = {"name": sweep("cora", "questions")}
+    together = warnings_or_errors(config)
+    alone = [found for cell in axes.expand(config) for found in warnings_or_errors(cell)]
+    if mistakes:
+        assert set(together) == {found for found in alone if isinstance(found, str)}
+    else:
+        assert together == alone
+    assert len(set(together)) > 2

@@ -23,7 +23,7 @@ from noisegraph.stats import LEVEL
 
 _HERE = Path(__file__).parent
 _TITLE = "Experiment builder · noisegraph"
-_MOST_DEGREES = 300  # Beyond this, Student's t is within half a percent of its limit.
+_MAX_DEGREES_OF_FREEDOM = 300  # Beyond this, the quantile of Student's t is within half a percent of its limit.
 
 
 def write_page(folder: Path, config: Path | None = None) -> Path:
@@ -41,31 +41,32 @@ def page(config: Path | None = None) -> str:
     data = {
         **form,
         "manifest": manifest(),
-        # As text, because JSON would round a large seed on its way into JavaScript.
+        # The config is passed as text, because JavaScript would round a large seed that it read from JSON.
         "start": config and {"name": config.stem, "text": config.read_text(encoding="utf-8-sig")},
         "scalars": _scalar_patterns(),
         "baseline": BASELINE,
         "level": LEVEL,
-        "t": stdtrit(np.arange(1, _MOST_DEGREES + 1), (1 + LEVEL) / 2).round(3).tolist(),
+        "t": stdtrit(np.arange(1, _MAX_DEGREES_OF_FREEDOM + 1), (1 + LEVEL) / 2).round(3).tolist(),
     }
     context: dict[str, Any] = {
         "title": _TITLE,
         "data": json.dumps(data, separators=(",", ":")).replace("<", r"\u003c"),
         "yaml_library": files("xstatic.pkg.js_yaml").joinpath("data/js-yaml.js").read_text(encoding="utf-8"),
     }
+    # The policy lists the digests of the scripts and styles, so the page is first rendered without it.
     draft = render("builder.html", search=[_HERE / "templates"], policy="", **context)
     return render("builder.html", search=[_HERE / "templates"], policy=_policy(draft), **context)
 
 
 def _scalar_patterns() -> dict[str, str]:
-    """What the config loader takes for a number, a truth value or null. JavaScript's parser has other ideas."""
+    """PyYAML's patterns for null, booleans and numbers. The page uses them in place of js-yaml's, which differ."""
     resolvers = {tag: pattern for found in yaml.SafeLoader.yaml_implicit_resolvers.values() for tag, pattern in found}
     kinds = ("null", "bool", "int", "float", "merge")
     return {kind: re.sub(r"\s", "", resolvers[f"tag:yaml.org,2002:{kind}"].pattern) for kind in kinds}
 
 
 def _policy(html: str) -> str:
-    """A content policy under which the page's own scripts and styles run, and nothing is fetched or sent."""
+    """A Content Security Policy under which the page's own scripts and styles run, and nothing is fetched or sent."""
 
     def digests(tag: str) -> str:
         bodies = re.findall(rf'<{tag}(?: type="module")?>(.*?)</{tag}>', html, re.DOTALL)

@@ -1,5 +1,5 @@
-# Where the settings go on the page. `common` ones are in view. Every other one is folded away in the section whose
-# `folded` has the longest start of its key, so a new setting needs no entry here.
+# The sections of the form. The settings under `common` are always visible. Any other setting goes under "More settings",
+# in the section whose `folded` list has the longest prefix of its key, so a new setting needs no entry here.
 sections:
   - title: Data
     common: [dataset.name, dataset.edges, dataset.nodes, dataset.label]
@@ -23,7 +23,7 @@ sections:
     common: [num_runs, seed]
     folded: [""]
 
-# The page opens on the first.
+# The page starts with the first preset.
 presets:
   - title: Quick demo
     summary: Three methods, with no download

@@ -1,4 +1,4 @@
-"""The rules that hold for every config, and their application to one cell."""
+"""The rules that every config is checked against. A component may add rules of its own."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -8,11 +8,11 @@ from noisegraph.core.registry import Component
 from noisegraph.core.rules import Fact, Rule, refuse, warn
 from noisegraph.datasets import DATASET_RULES
 
-_LARGE = 100_000  # nodes, and so 10¹⁰ pairs of them
+_LARGE = 100_000  # A graph with more nodes than this has over 10¹⁰ pairs of nodes.
 
 _QUADRATIC_RULES = tuple(
     rule
-    for nodes in ("traits.dataset.nodes", "dataset.num_nodes")  # of a benchmark, and of csbm
+    for nodes in ("traits.dataset.nodes", "dataset.num_nodes")  # The size of a benchmark, and that of csbm.
     for rule in (
         warn(
             "{training.method} takes time that grows with the square of the number of {traits.method.quadratic}, "
@@ -100,20 +100,15 @@ RULES: tuple[Rule, ...] = (
 
 
 def rules_of(component: Component) -> Sequence[Rule]:
-    """The rules that apply once a component is chosen: its own, and one for each key that it ignores."""
+    """The rules that apply once a component is chosen: its own, and a warning for each `model` key it ignores."""
     reads = component.traits.get("reads")
-    return (*component.rules, *_unread(tuple(reads))) if reads else component.rules
+    return (*component.rules, *_ignored_key_warnings(tuple(reads))) if reads else component.rules
 
 
 @cache
-def _unread(reads: tuple[str, ...]) -> list[Rule]:
+def _ignored_key_warnings(reads: tuple[str, ...]) -> list[Rule]:
     return [
         warn(f"model.{key} has no effect on {{model.name}}.", (f"model.{key}", "!=", field.default))
         for key, field in ModelConfig.model_fields.items()
         if key not in (*reads, "name")
     ]
-
-
-def rules_with(components: Sequence[Component]) -> list[Rule]:
-    """All the rules of a cell that chooses these components."""
-    return [rule for rules in (RULES, *map(rules_of, components)) for rule in rules]

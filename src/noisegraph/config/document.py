@@ -1,4 +1,4 @@
-"""Reading YAML strictly, with the line of every key."""
+"""Reading YAML strictly, and keeping the line of every key for error messages."""
 
 import re
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ class Document:
         return self.source.parent if self.source else Path()
 
     def place(self, path: KeyPath) -> str:
-        """`file:line: ` for the key or its nearest parent, as the start of a message."""
+        """The `file:line: ` that starts a message about a key. A key that is not in the file gets its parent's line."""
         while path and path not in self.lines:
             path = path[:-1]
         line = f":{self.lines[path]}" if self.lines.get(path) else ""
@@ -42,7 +42,7 @@ class Document:
 
 
 def read_document(path: Path, *, verbatim: bool = False) -> Document:
-    """With `verbatim`, numbers and truth values stay the text that was typed."""
+    """Read a YAML file of settings. With `verbatim`, numbers and booleans stay the text that was typed."""
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
@@ -71,7 +71,7 @@ def parse_value(text: str, source: str) -> Any:
 
 
 class _Loader(yaml.SafeLoader):
-    """Without the surprises of YAML 1.1: 010 is ten, and dates and times stay text."""
+    """PyYAML's safe loader with sweeps added. Unlike in YAML 1.1, 010 is ten, and dates and times stay text."""
 
     def integer(self, node: yaml.ScalarNode) -> int | str:
         return int(node.value) if re.fullmatch(r"[-+]?\d+(_\d+)*", node.value) else node.value
@@ -90,7 +90,7 @@ _Loader.add_constructor(_TAG, _Loader.sweep)
 
 
 class _Verbatim(_Loader):
-    pass
+    """A loader that leaves numbers and booleans as text."""
 
 
 for _kind in ("int", "float", "bool"):
@@ -137,7 +137,7 @@ def _syntax_message(error: yaml.MarkedYAMLError, text: str, source: str) -> str:
 
 
 def _expanded_size(node: yaml.Node, known: dict[int, int]) -> int:
-    """The characters that a node would take with its aliases written out, without writing them out."""
+    """Count the characters that a node would take if its aliases were written out. `known` caches the counts."""
     if isinstance(node, yaml.ScalarNode):
         return len(node.value) + 2
     if id(node) not in known:

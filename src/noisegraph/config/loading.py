@@ -34,7 +34,8 @@ def load_config(config: Config, overrides: Mapping[str, Any] | None = None, *, o
         InputError: Listing every mistake.
     """
     document = open_config(config, overrides)
-    refuse(document, ((path, _empty_sweep(path)) for path in axes.faulty_axes(document.content)))
+    empty = "is a sweep over nothing. List at least one value, as in £[a, b]."
+    refuse(document, ((path, f"{dotted(path)} {empty}") for path in axes.empty_sweeps(document.content)))
     if (cells := axes.count(document.content)) > axes.MAX_CELLS:
         refuse(document, [((), f"The sweep has {cells:,} cells, and the limit is {axes.MAX_CELLS:,}. Split it.")])
     validator = Validator(own_data, document.folder)
@@ -53,16 +54,16 @@ def open_config(config: Config, overrides: Mapping[str, Any] | None = None) -> D
         config = Document(dict(config))
     elif not isinstance(config, Document):
         raise InputError(f"A config is a dict or the path of a YAML file, not a {type(config).__name__}.")
-    content, lines = axes.spelt_out(config.content), dict(config.lines)
+    content, lines = axes.normalized(config.content), dict(config.lines)
     for key, value in (overrides or {}).items():
         path = tuple(key.split("."))
-        _assign(content, path, axes.spelt_out(value, path), key)
+        _assign(content, path, axes.normalized(value, path), key)
         lines[path] = 0  # The value is not on any line of the file.
     return Document(content, config.source, lines)
 
 
 def relocated(document: Document, folder: Path) -> dict[str, Any]:
-    """A config's content for saving in another folder, with its relative paths still leading to the same files."""
+    """A config's content, with its relative paths rewritten so that it can be saved in `folder`."""
 
     def moved(value: Any, path: KeyPath) -> Any:
         if isinstance(value, dict):
@@ -88,9 +89,10 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
 
 
 def _assign(block: Any, path: tuple[str, ...], value: Any, key: str) -> None:
+    """Set a value in place. Where a block on the way is swept, set it in each item of the sweep."""
     if not isinstance(block, dict):
         raise InputError(f"{key} cannot be set, because what comes before its last dot is not a block.")
-    if block.keys() == {"sweep"} and isinstance(block["sweep"], list):
+    if axes.is_sweep(block) and isinstance(block["sweep"], list):
         block["sweep"] = [{} if item is None else item for item in block["sweep"]]
         for item in block["sweep"]:
             _assign(item, path, value, key)
@@ -103,7 +105,7 @@ def _assign(block: Any, path: tuple[str, ...], value: Any, key: str) -> None:
 
 
 def load_plugins_of(config: Config | None) -> list[str]:
-    """Import the installed plug-ins and those that a config names, and return the latter's absolute paths."""
+    """Import the installed plug-ins and those that a config names, and return the absolute paths of the named files."""
     document = open_config(config or {})
     listed = document.content.get("plugins") or []
     listed = [listed] if isinstance(listed, str) else listed
@@ -112,10 +114,6 @@ def load_plugins_of(config: Config | None) -> list[str]:
     files = [(document.folder / user_path(item)).resolve() for item in listed]
     load_plugins(files)
     return list(map(str, files))
-
-
-def _empty_sweep(path: KeyPath) -> str:
-    return f"{dotted(path)} is a sweep over nothing. List at least one value, as in £[a, b]."
 
 
 def refuse(document: Document, problems: Iterable[Problem]) -> None:

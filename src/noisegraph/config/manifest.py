@@ -44,7 +44,7 @@ def _describe(component: Component) -> dict[str, Any]:
         "summary": component.summary,
         "description": component.description,
         "built_in": component.built_in,
-        # The name alone, as a manifest may be published.
+        # A manifest may be published, so it holds the file's name and not its path.
         "plugin_file": Path(str(module.__file__)).name if module and hasattr(module, "__source__") else None,
         "traits": dict(component.traits),
         "block": component.block or None,

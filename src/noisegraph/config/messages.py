@@ -12,18 +12,19 @@ from noisegraph.config.spec import BLOCKS, Options
 from noisegraph.core.errors import suggest
 
 Problem = tuple[KeyPath, str]
+"""A mistake in a config: the path of its key, and a message."""
 
 _BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
 _NUMERIC = ("int_", "float_", "greater_than", "less_than", "finite_number")
 
 
 def explain(error: ValidationError, model: type[BaseModel], block: KeyPath) -> Iterator[Problem]:
-    """One problem for each key of a block that failed."""
-    details: dict[KeyPath, list[Any]] = {}
+    """Turn pydantic's error about the block at the path `block` into one problem for each key that is wrong."""
+    details: dict[tuple[KeyPath, type[BaseModel]], list[Any]] = {}
     for detail in error.errors():
-        details.setdefault(_known_part(detail["loc"], model), []).append(detail)
-    for keys, (first, *others) in details.items():
-        path, owner = (*block, *keys), _owner(keys, model)
+        details.setdefault(_locate(detail["loc"], model), []).append(detail)
+    for (keys, owner), (first, *others) in details.items():
+        path = (*block, *keys)
         field = owner.model_fields.get(str(keys[-1])) if keys else None
         if first["type"] == "extra_forbidden":
             yield path, unknown_key(path, list(owner.model_fields))
@@ -32,41 +33,35 @@ def explain(error: ValidationError, model: type[BaseModel], block: KeyPath) -> I
             yield path, f"{dotted(path)} is missing. Give it a value{example}."
         else:
             verb = "holds" if any(isinstance(part, int) for part in first["loc"]) else "is"
-            wanted = " or ".join(dict.fromkeys(_wanted(detail, field) for detail in (first, *others)))
+            expected = " or ".join(dict.fromkeys(_expected(detail, field) for detail in (first, *others)))
             hint = _hint(first["input"], field)
-            yield path, f"{dotted(path)} {verb} {_shown(first['input'])}, but it should be {wanted}.{hint}"
+            yield path, f"{dotted(path)} {verb} {_shown(first['input'])}, but it should be {expected}.{hint}"
 
 
 def unknown_key(path: KeyPath, valid: list[str]) -> str:
+    """The message for a key that is not among the `valid` ones of its block, with the likeliest fix."""
     key = str(path[-1])
     if "\u00a0" in key:
         return f"{key.strip()} is beside a non-breaking space, which YAML does not take for a space. Type it again."
-    homes = [f"under {name}" for name, model in BLOCKS.items() if key in model.model_fields]
-    homes += ["at the top level"] * (key in Options.model_fields or key in BLOCKS)
-    fix = f"It belongs {' or '.join(homes)}: check the indentation." if homes else suggest(key.lower(), valid)
-    if cased := [name for name in valid if name.lower() == key.lower()]:
-        fix = f"Did you mean '{cased[0]}'?"
+    places = [f"under {name}" for name, model in BLOCKS.items() if key in model.model_fields]
+    places += ["at the top level"] * (key in Options.model_fields or key in BLOCKS)
+    fix = f"It belongs {' or '.join(places)}: check the indentation." if places else suggest(key.lower(), valid)
+    if in_other_case := [name for name in valid if name.lower() == key.lower()]:
+        fix = f"Did you mean '{in_other_case[0]}'?"
     return f"{dotted(path)} is not a setting. {fix}"
 
 
-def _nested(field: FieldInfo | None) -> type[BaseModel] | None:
-    kind = field.annotation if field else None
-    return kind if isinstance(kind, type) and issubclass(kind, BaseModel) else None
+def _locate(location: KeyPath, model: type[BaseModel]) -> tuple[KeyPath, type[BaseModel]]:
+    """The keys in an error's location, without list positions and union members, and the model of the last key."""
+    field = model.model_fields.get(str(location[0])) if len(location) > 1 else None
+    if field and isinstance(inner := field.annotation, type) and issubclass(inner, BaseModel):
+        keys, owner = _locate(location[1:], inner)
+        return (location[0], *keys), owner
+    return location[:1], model
 
 
-def _known_part(location: KeyPath, model: type[BaseModel]) -> KeyPath:
-    """The keys of an error's location, without the list positions and union members that follow them."""
-    inner = _nested(model.model_fields.get(str(location[0]))) if location else None
-    return location[:1] + (_known_part(location[1:], inner) if inner else ())
-
-
-def _owner(keys: KeyPath, model: type[BaseModel]) -> type[BaseModel]:
-    for key in keys[:-1]:
-        model = _nested(model.model_fields[str(key)]) or model
-    return model
-
-
-def _wanted(detail: Any, field: FieldInfo | None) -> str:
+def _expected(detail: Any, field: FieldInfo | None) -> str:
+    """The words that complete "it should be …" for one of pydantic's errors."""
     kind = detail["type"]
     if kind in ("model_type", "dict_type"):
         return "a block of `key: value` lines"

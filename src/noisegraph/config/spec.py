@@ -69,7 +69,7 @@ class Spec:
         changes: The settings that affect the result and differ from their defaults, under dotted keys.
             `dataset.normalize` is among them only when it is false.
         content: The digest of the data, if it is the user's own and not a registered dataset.
-        warnings: What the rules find doubtful about these settings.
+        warnings: The messages of the warning rules that apply to these settings.
     """
 
     options: Options
@@ -102,14 +102,14 @@ class Spec:
     def config(self) -> dict[str, Any]:
         """The whole config with its defaults filled in. It is itself a valid config for this cell."""
         blocks = {name: getattr(self, name).model_dump(mode="json") for name in BLOCKS}
-        if self.dataset.name != "csbm":  # The defaults of csbm would read as facts about this graph.
+        if self.dataset.name != "csbm":  # Leave out the defaults of csbm, which would seem to describe this graph.
             changed = self.dataset.model_dump(exclude_defaults=True)
             blocks["dataset"] = {k: v for k, v in blocks["dataset"].items() if k in changed or k not in CSBM_KEYS}
         return {**self.options.model_dump(mode="json"), **blocks, **self.params}
 
     @cached_property
     def folder(self) -> str:
-        """The name of the cell's folder. Equal settings give the same one, however they were spelt."""
+        """The name of the cell's folder. Equal settings give the same one, however they were written."""
         dataset, noise, backbone, method, _ = _safe_names(self.choices)
         key = digest([self.changes, self.content])[:8]
         return f"{key}_{dataset}_{backbone}_{method}_{self.options.seed}_noise-{noise}-{self.noise.rate:.2f}"

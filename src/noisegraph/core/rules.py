@@ -1,7 +1,10 @@
-"""Rules on which settings go together, kept as data so that a web form can apply them too.
+"""Rules on which settings go together. They are data and not code, so that the builder's page can apply them too.
 
-A rule reads *facts*: the settings of one cell under dotted keys (`model.heads`, `gcod_params.batch_size`),
-and the traits of its components under `traits.<kind>.` (`traits.method.minibatch`).
+A rule reads the *facts* of one cell, which have dotted keys:
+
+- each setting, as in `model.heads` or `gcod_params.batch_size`, except the top-level `seed`;
+- whether the config spells a setting out, as in `given.noise.rate`;
+- the traits of the chosen components, as in `traits.method.minibatch`.
 """
 
 import operator
@@ -10,53 +13,54 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Operator = Literal["==", "!=", "<", "<=", ">", ">=", "in", "not in", "not divisible by", "shorter than"]
+Comparison = Literal["==", "!=", "<", "<=", ">", ">=", "in", "not in", "not divisible by", "shorter than"]
 
-_NEEDS_VALUES: dict[Operator, Callable[[Any, Any], bool]] = {
+_COMPARISONS: dict[Comparison, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
     ">=": operator.ge,
     "not divisible by": lambda a, b: a % b != 0,
     "shorter than": lambda a, b: len(a) < b,
-}
-_ACCEPTS_NULL: dict[Operator, Callable[[Any, Any], bool]] = {
     "==": operator.eq,
     "!=": operator.ne,
     "in": lambda a, b: a in b,
     "not in": lambda a, b: a not in b,
 }
+_ACCEPTS_NULL = {"==", "!=", "in", "not in"}  # The others are false if either side is null.
 
 
 @dataclass(frozen=True)
 class Fact:
-    """The right side of a condition, where that is another fact and not a constant."""
+    """The right side of a condition that compares two facts. Its value is the fact under `key`, plus `plus`."""
 
     key: str
     plus: int = 0
 
 
-Condition = tuple[str, Operator, Any]
+Condition = tuple[str, Comparison, Any]
+"""The key of a fact, a comparison, and a constant or a `Fact`, as in `("model.heads", ">", 1)`."""
 
 
 @dataclass(frozen=True)
 class Rule:
-    """Applies when all its conditions hold. In `message`, `{some.key}` stands for that fact."""
+    """An error or a warning for cells that meet all its conditions. `{some.key}` in `message` stands for that fact."""
 
     level: Literal["error", "warning"]
     message: str
     when: tuple[Condition, ...]
 
     def applies(self, facts: Mapping[str, Any]) -> bool:
-        return all(_holds(condition, facts) for condition in self.when)
-
-    def may_apply(self, facts: Mapping[str, Any]) -> bool:
-        """Whether it could apply once more facts are known."""
-        return all(
-            _holds((key, name, right), facts)
-            for key, name, right in self.when
-            if key in facts and (not isinstance(right, Fact) or right.key in facts)
-        )
+        for key, comparison, right in self.when:
+            left = facts.get(key)
+            if isinstance(right, Fact):
+                other = facts.get(right.key)
+                right = other + right.plus if right.plus and other is not None else other
+            if (left is None or right is None) and comparison not in _ACCEPTS_NULL:
+                return False
+            if not _COMPARISONS[comparison](left, right):
+                return False
+        return True
 
     def explain(self, facts: Mapping[str, Any]) -> str:
         return re.sub(r"\{([\w.]+)\}", lambda match: str(facts.get(match[1])), self.message)
@@ -68,14 +72,3 @@ def refuse(message: str, *when: Condition) -> Rule:
 
 def warn(message: str, *when: Condition) -> Rule:
     return Rule("warning", message, when)
-
-
-def _holds(condition: Condition, facts: Mapping[str, Any]) -> bool:
-    key, name, right = condition
-    left = facts.get(key)
-    if isinstance(right, Fact):
-        other = facts.get(right.key)
-        right = other + right.plus if right.plus and other is not None else other
-    if name in _ACCEPTS_NULL:
-        return _ACCEPTS_NULL[name](left, right)
-    return left is not None and right is not None and _NEEDS_VALUES[name](left, right)
