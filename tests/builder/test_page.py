@@ -40,7 +40,7 @@ class Mine(ng.Classifier, name="mine"):
 
 # What the page makes of each text, by the path that a pasted config takes.
 JUDGE = """texts => texts.map(text => {
-  try { state.config = tidy(readConfig(text)); }
+  try { state.config = normalizeValues(readConfig(text)); }
   catch (error) { if (error instanceof InputError) return {valid: false, problems: [error.message]}; throw error; }
   const {valid, problems, cells, yaml} = outcome();
   return {valid, yaml, problems: problems.map(one => one.message), runs: cells.map(cell => cell.runs)};

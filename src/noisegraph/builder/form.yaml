@@ -1,5 +1,5 @@
-# The sections of the form. The settings under `common` are always visible. Any other setting goes under "More settings",
-# in the section whose `folded` list has the longest prefix of its key, so a new setting needs no entry here.
+# The sections of the form. The settings under `common` are always visible. Any other setting goes under
+# "More settings" in the section whose `folded` list has the longest prefix of its key, so a new one needs no entry.
 sections:
   - title: Data
     common: [dataset.name, dataset.edges, dataset.nodes, dataset.label]

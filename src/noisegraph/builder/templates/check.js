@@ -1,38 +1,38 @@
-// From a config to its cells and its problems, step for step as in noisegraph.config.loading.
-// The rules are the manifest's.
-"use strict";
+// Finding the cells, errors and warnings of a config. This follows config/validation.py step by step, and the tests
+// compare the two. The rules come from the manifest.
 
 const PER_METHOD = ["training", "per_method"];
 const FILE_SETTINGS = MANIFEST.own_graph.files.map((key) => `dataset.${key}`);
-// The loader knows a user's graph by its content. The page cannot read that, so it goes by the path.
+// These settings do not tell two cells apart. The loader counts the paths of a user's files among them, as it compares
+// the files' contents. The page cannot read the files, so it compares their paths.
 const INERT_KEYS = MANIFEST.inert_keys.filter((key) => !FILE_SETTINGS.includes(key));
 
-const isOwnGraph = (dataset) => MANIFEST.own_graph.files.some((key) => isFilled(own(dataset, key)));
+const isOwnGraph = (dataset) => MANIFEST.own_graph.files.some((key) => isTruthy(getOwn(dataset, key)));
 
-const NEEDS_VALUES = {
+const COMPARISONS = {
   "<": (a, b) => a < b,
   "<=": (a, b) => a <= b,
   ">": (a, b) => a > b,
   ">=": (a, b) => a >= b,
   "not divisible by": (a, b) => a % b !== 0,
   "shorter than": (a, b) => a.length < b,
-};
-const ACCEPTS_NULL = {
   "==": same,
   "!=": (a, b) => !same(a, b),
   in: (a, b) => b.some((item) => same(a, item)),
   "not in": (a, b) => !b.some((item) => same(a, item)),
 };
+const ACCEPTS_NULL = ["==", "!=", "in", "not in"]; // The others are false if either side is null.
 
-function holds([key, operator, operand], fact) {
+/** Whether one condition of a rule holds. `fact(key)` looks up a fact, as core/rules.py defines them. */
+function holds([key, comparison, operand], fact) {
   const left = fact(key) ?? null;
   let right = isObject(operand) ? (fact(operand.key) ?? null) : operand;
   if (operand?.plus && right !== null) right += operand.plus;
-  if (operator in ACCEPTS_NULL) return ACCEPTS_NULL[operator](left, right);
-  return left !== null && right !== null && NEEDS_VALUES[operator](left, right);
+  if ((left === null || right === null) && !ACCEPTS_NULL.includes(comparison)) return false;
+  return COMPARISONS[comparison](left, right);
 }
 
-/** The setting that a rule is about: one that it finds missing, or else the first that it reads. */
+/** The path of the field that shows a rule's message: a setting that the rule finds missing, or the first it reads. */
 function subjectOf(rule) {
   const [key] = rule.when.find(([name, , value]) => name.startsWith("given.") && value === false) ?? rule.when[0];
   const path = key.replace(/^given\./, "").split(".");
@@ -57,19 +57,19 @@ class Checker {
 
   constructor(config) {
     this.config = config;
-    const plugins = isFilled(config.plugins) ? config.plugins : [];
+    const plugins = isTruthy(config.plugins) ? config.plugins : [];
     this.plugins = typeof plugins === "string" ? [plugins] : plugins;
   }
 
   report = (path, message, level = "error") => void this.problems.set(message, { level, path, message });
 
   cells() {
-    for (const path of faultyAxes(this.config)) this.report(path, `${path.join(".")} is a sweep over nothing.`);
+    for (const path of emptySweeps(this.config)) this.report(path, `${path.join(".")} is a sweep over nothing.`);
     if (!this.problems.size && count(this.config) > MANIFEST.max_cells) {
       const limit = MANIFEST.max_cells.toLocaleString("en");
-      this.report([], `The sweep has ${counted(count(this.config), "cell")}, and the limit is ${limit}. Split it.`);
+      this.report([], `The sweep has ${plural(count(this.config), "cell")}, and the limit is ${limit}. Split it.`);
     }
-    if (conform(this.plugins, OPTIONS.properties.plugins) === undefined) {
+    if (validate(this.plugins, OPTIONS.properties.plugins) === undefined) {
       this.report(["plugins"], "plugins should be a list of files, such as [./my_method.py].");
     }
     if (this.problems.size) return [];
@@ -81,27 +81,23 @@ class Checker {
     const distinct = new Map();
     for (const raw of expand({ ...known, plugins: this.plugins })) {
       const cell = this.#cell(raw);
-      const twin = distinct.get(cell?.identity);
-      if (twin && twin.normalize !== cell.normalize) {
+      const duplicate = distinct.get(cell?.identity);
+      if (duplicate && duplicate.normalize !== cell.normalize) {
         const reason = "null only chooses between true and false. Sweep £[true, false].";
         this.report(["dataset", "normalize"], `dataset.normalize is swept over null and true, but ${reason}`);
       }
-      if (cell && cell.runs > (twin?.runs ?? 0)) distinct.set(cell.identity, cell);
+      if (cell && cell.runs > (duplicate?.runs ?? 0)) distinct.set(cell.identity, cell);
     }
     return [...distinct.values()];
   }
 
+  /** Validates the blocks of one cell and applies the rules. Null if one of the blocks is not valid. */
   #cell(cell) {
-    const raw = { ...cell, training: this.#forItsMethod(cell.training) };
+    const raw = { ...cell, training: this.#withPerMethod(cell.training) };
     if (isOwnGraph(raw.dataset)) raw.dataset = { name: MANIFEST.own_graph.name, ...raw.dataset };
+    const options = mapValues(OPTIONS.properties, (_, key) => raw[key]);
     const blocks = Object.keys(BLOCKS).map((name) => this.#block(name, BLOCKS[name], raw[name]));
-    blocks.push(
-      this.#block(
-        "",
-        OPTIONS,
-        mapValues(OPTIONS.properties, (_, key) => raw[key]),
-      ),
-    );
+    blocks.push(this.#block("", OPTIONS, options));
     const chosen = blocks.flatMap((block) => block?.components ?? []);
     for (const { block } of chosen) if (block) blocks.push(this.#block(block, PARAMS[block], raw[block]));
 
@@ -110,12 +106,9 @@ class Checker {
     for (const rule of MANIFEST.rules.concat(...chosen.map((one) => one.rules))) {
       if (!complete && rule.when.some(([key]) => fact(key) === undefined)) continue;
       if (!rule.when.every((condition) => holds(condition, fact))) continue;
-      const spelt = (value) => (typeof value === "string" ? value : writeValue(value ?? null));
-      this.report(
-        subjectOf(rule),
-        rule.message.replace(/\{([\w.]+)\}/g, (_, key) => spelt(fact(key))),
-        rule.level,
-      );
+      const asText = (value) => (typeof value === "string" ? value : writeValue(value ?? null));
+      const message = rule.message.replace(/\{([\w.]+)\}/g, (_, key) => asText(fact(key)));
+      this.report(subjectOf(rule), message, rule.level);
     }
     if (!complete) return null;
     const identity = blocks.map((block) => block.identity).join();
@@ -123,10 +116,10 @@ class Checker {
   }
 
   /** The training block with the chosen method's entry of `per_method` merged in. */
-  #forItsMethod(training) {
-    if (own(training, "per_method") === undefined) return training;
+  #withPerMethod(training) {
+    if (getOwn(training, "per_method") === undefined) return training;
     const { per_method: given, ...shared } = training;
-    const table = isFilled(given) ? given : {};
+    const table = isTruthy(given) ? given : {};
     if (!isObject(table) || !Object.values(table).every((keys) => isObject(keys) && !Object.hasOwn(keys, "method"))) {
       this.report(PER_METHOD, "training.per_method should give each method its keys, as in {nrgnn: {lr: 0.001}}.");
       return shared;
@@ -139,7 +132,7 @@ class Checker {
     return merged;
   }
 
-  /** One variant of one block, checked once however many cells share it. Null if it has a fault. */
+  /** Validates a block once, however many cells share it. Null if it is not valid. */
   #block(name, schema, raw, path = name ? [name] : []) {
     const key = name + JSON.stringify(raw);
     if (!this.#blocks.has(key)) this.#blocks.set(key, this.#validate(name, schema, raw ?? {}, path));
@@ -151,7 +144,7 @@ class Checker {
       ? mapValues(given, (value, key) => (kindChosenBy([name, key]) ? asName(value) : value))
       : given;
     const components = this.#chosen(name, schema, raw, path);
-    const value = conformBlock(raw, schema, path, this.report);
+    const value = validateBlock(raw, schema, path, this.report);
     if (!value || components.includes(undefined)) return null;
 
     if (name === "dataset") value.normalize ??= components[0]?.traits.normalize ?? null;
@@ -163,8 +156,10 @@ class Checker {
       ...Object.keys(schema.properties).map((key) => [`given.${name}.${key}`, Object.hasOwn(raw, key)]),
       ...components.flatMap((one) => flatten(one.traits, `traits.${one.kind}.`)),
     ]);
-    // Only false gives a cell a folder of its own.
+    facts.delete("seed");
+    // Cells in which dataset.normalize is true and null share a folder, so only false counts as a difference.
     const text = JSON.stringify(settings.filter(([key, item]) => key !== "dataset.normalize" || item === false));
+    // Equal settings get the same number, which keeps the identity of a cell short.
     if (!this.#identities.has(text)) this.#identities.set(text, this.#identities.size);
     return { settings, facts, components, identity: this.#identities.get(text) };
   }
@@ -179,7 +174,7 @@ class Checker {
       const place = [...path, key];
       if (!found) {
         const hint = "If a plug-in adds it, open this config with `noisegraph builder -c`.";
-        this.report(place, `${place.join(".")}: there is no ${kind} named ${shown(choice)}. ${hint}`);
+        this.report(place, `${place.join(".")}: there is no ${kind} named ${quoted(choice)}. ${hint}`);
       } else if (found.plugin_file && !this.plugins.some((file) => file.endsWith(found.plugin_file))) {
         this.report(["plugins"], `${choice} comes from ${found.plugin_file}. List that file under plugins.`);
       }

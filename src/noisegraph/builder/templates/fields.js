@@ -1,8 +1,7 @@
 // One control for each setting, chosen by its schema.
-// A field has a `path`, an `element` and a `sync()` that shows the state.
-"use strict";
+// A field has a `path`, an `element`, `focus()`, and `sync(problems)`, which updates the element from the state.
 
-/** What the page holds. `extras` are the texts beside the config, and `ownFiles` is the choice of data source. */
+/** The page's state. `extras` are the inputs outside the config, and `ownFiles` is true for a user's graph. */
 const state = { config: {}, extras: {}, ownFiles: false };
 
 function update(changes) {
@@ -13,44 +12,35 @@ function update(changes) {
 const setValue = (path, value) => update({ config: withValue(state.config, path, value) });
 const byId = (id) => document.getElementById(id);
 
-/** An element. Strings among its children become text, never markup. */
+/** Creates an element. Strings among its children become text, never markup, and false ones are left out. */
 function h(tag, properties = {}, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
   element.append(...children.flat().filter(Boolean));
   return element;
 }
 
-/** Text in which `backticks` mark code. */
-const prose = (text = "") => text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
+/** The nodes for a text in which `backticks` mark code. */
+const withCodeSpans = (text = "") => text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
 
 let fieldCount = 0;
 
-/** The frame that all fields share. `control(id, isSweeping)` gives the `element` and the `show(value)` of one kind. */
-function field(path, schema, control, { sweepButton = false, className = "", label = path.at(-1) } = {}) {
+/**
+ * A field: a label, a Sweep button, messages and help around an input. `control(id, isSweeping)` makes that input, and
+ * returns its `element` and a function `show(value)` that updates it.
+ */
+function field(path, schema, control, { sweepButton = false, className = "" } = {}) {
   const id = `field-${++fieldCount}`;
-  const sweep = h(
-    "button",
-    { type: "button", className: "sweep", ariaLabel: `Sweep ${path.join(".")}`, hidden: !sweepButton },
-    "Sweep",
-  );
+  const sweep = h("button", { type: "button", className: "sweep", hidden: !sweepButton }, "Sweep");
+  sweep.ariaLabel = `Sweep ${path.join(".")}`;
   const isSweeping = () => sweep.ariaPressed === "true";
   const { element: input, show } = control(id, isSweeping);
   const notes = h("div", { id: `${id}-notes` });
-  const name = h(
-    input.matches("input") ? "label" : "span",
-    { id: `${id}-name`, htmlFor: id, className: "name" },
-    label,
-  );
-  const tally = h("span", { className: "tally" });
-  const help = h("p", { id: `${id}-help`, className: "help" }, prose(schema.description));
-  const element = h(
-    "div",
-    { className: `field ${className}` },
-    h("div", { className: "head" }, name, tally, sweep),
-    input,
-    notes,
-    help,
-  );
+  const nameTag = input.matches("input") ? "label" : "span";
+  const name = h(nameTag, { id: `${id}-name`, htmlFor: id, className: "name" }, path.at(-1));
+  const valueCount = h("span", { className: "count" });
+  const help = h("p", { id: `${id}-help`, className: "help" }, withCodeSpans(schema.description));
+  const head = h("div", { className: "head" }, name, valueCount, sweep);
+  const element = h("div", { className: `field ${className}` }, head, input, notes, help);
   input.setAttribute("aria-labelledby", name.id);
   input.setAttribute("aria-describedby", `${notes.id} ${help.id}`);
   element.dataset.key = path.join(".");
@@ -65,18 +55,16 @@ function field(path, schema, control, { sweepButton = false, className = "", lab
     const value = valueAt(state.config, path);
     const values = valuesAt(value, []);
     if (values.length > 1) sweep.ariaPressed = "true";
-    tally.textContent = values.length > 1 ? `×${values.length}` : "";
+    valueCount.textContent = values.length > 1 ? `×${values.length}` : "";
     element.classList.toggle("changed", value !== undefined && !same(value, schema.default));
     show(value);
-    notes.replaceChildren(...problems.map((one) => h("p", { className: `problem ${one.level}` }, prose(one.message))));
+    notes.replaceChildren(
+      ...problems.map((one) => h("p", { className: `problem ${one.level}` }, withCodeSpans(one.message))),
+    );
     if (input.matches("input")) input.ariaInvalid = String(problems.some((one) => one.level === "error"));
   }
-  return {
-    path,
-    element,
-    sync,
-    focus: () => (element.querySelector("input:checked") ?? element.querySelector("input")).focus(),
-  };
+  const focus = () => (element.querySelector("input:checked") ?? element.querySelector("input")).focus();
+  return { path, element, sync, focus };
 }
 
 /** Radio buttons, which become check boxes while the field is swept. An option has a `value` and may have a `title`. */
@@ -86,9 +74,8 @@ function choiceField(path, schema, options, settings) {
     const boxes = options.map(({ value }) => {
       const box = h("input", { name: id, value: String(value) });
       box.onchange = () => {
-        const kept = chosen(valueAt(state.config, path)).filter(
-          (one) => one !== value && options.some((o) => o.value === one),
-        );
+        const isOtherOption = (one) => one !== value && options.some((option) => option.value === one);
+        const kept = chosen(valueAt(state.config, path)).filter(isOtherOption);
         const values = !isSweeping() ? [value] : box.checked ? [...kept, value] : kept;
         setValue(path, sweepOf(values));
       };
@@ -106,10 +93,10 @@ function choiceField(path, schema, options, settings) {
   return field(path, schema, control, { sweepButton: true, ...settings });
 }
 
-/** What a user typed, as a value. Commas part the values of a sweep, unless they can only mean a list. */
+/** Reads what a user typed. Values separated by commas are a sweep, or a list if the setting takes a list. */
 function readTyped(text, schema, verbatim) {
   if (!text) return undefined;
-  // "0,3" and "1,000" are one number to many readers, so they are refused and not swept.
+  // Many users mean one number by "0,3" or "1,000". These stay text, which gives an error, and do not become a sweep.
   if (/^\d+,\d+$/.test(text) || (verbatim && !text.startsWith("£["))) return text;
   try {
     if (/^\w+:\s/.test(text)) return readValue(`{${text}}`);
@@ -122,7 +109,7 @@ function readTyped(text, schema, verbatim) {
   }
 }
 
-/** A line of text. Where the setting is itself text, such as a path, a comma is just a comma until it is swept. */
+/** A text box. If the setting is a string, such as a path, commas separate values only while Sweep is on. */
 function textField(path, schema, settings) {
   const isText = alternatives(schema).some((one) => one.type === "string");
   function control(id, isSweeping) {
@@ -140,14 +127,14 @@ function textField(path, schema, settings) {
     });
     const typed = () => readTyped(input.value.trim(), schema, verbatim());
     input.oninput = () => setValue(path, typed());
-    // What is being typed stays as it is, such as the comma before a next value.
+    // Text that already means the value is left alone, so that a comma that was just typed does not vanish.
     const show = (value) => same(value, typed()) || (input.value = value === undefined ? "" : written(value));
     return { element: input, show };
   }
   return field(path, schema, control, { sweepButton: isText, ...settings });
 }
 
-/** The values that a schema allows, if it can list them. */
+/** All the values that a schema allows, or null if they cannot be listed. */
 function finiteValues(schema) {
   const listed = alternatives(schema).map((one) => literals(one) ?? { boolean: [true, false], null: [null] }[one.type]);
   return listed.every(Boolean) ? listed.flat() : null;
@@ -163,11 +150,7 @@ function fieldFor(path, schema) {
     return choiceField(path, { ...schema, description: "" }, options, { className: "wide choice" });
   }
   const values = finiteValues(schema);
-  if (values)
-    return choiceField(
-      path,
-      schema,
-      values.map((value) => ({ value })),
-    );
+  const options = values?.map((value) => ({ value }));
+  if (options) return choiceField(path, schema, options);
   return textField(path, schema, { className: schema.description?.length > 200 ? "wide" : "" });
 }

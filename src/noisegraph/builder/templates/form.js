@@ -1,5 +1,4 @@
-// The form: its sections, which fields are in view, and the panel of each chosen component.
-"use strict";
+// The form: its sections, which fields are visible, and the panel of each chosen component.
 
 const OWN_KEYS = [...MANIFEST.own_graph.files, ...MANIFEST.own_graph.columns];
 const COMMON_KEYS = DATA.sections.flatMap((section) => section.common);
@@ -9,11 +8,12 @@ const fields = [];
 /** Functions that bring some part of the form up to date. */
 const refreshers = [];
 
-const startsWith = (path, start) => start.every((key, index) => path[index] === key);
+const startsWith = (path, prefix) => prefix.every((key, index) => path[index] === key);
 const isSet = (path) => valueAt(state.config, path) !== undefined;
-/** A block that is swept whole, or is no block at all, has no place for its own fields. */
-const isWhole = (path) => path.length > 0 && !isBlock(valueAt(state.config, path) ?? {});
+/** Whether a block is swept as a whole, or holds something other than a block. Its keys then have no fields. */
+const isEditedAsLine = (path) => path.length > 0 && !isBlock(valueAt(state.config, path) ?? {});
 
+/** Whether to show a setting. One that the chosen dataset or backbone ignores is hidden, unless it is set. */
 function isRelevant(path) {
   const readers = MANIFEST.read_only_by[path.join(".")];
   const [block, key] = path;
@@ -25,35 +25,34 @@ function isRelevant(path) {
   return chosenNames(state.config, kind).some((name) => readers.includes(name));
 }
 
-function add(made, relevant) {
-  const reachable = () => made.path.every((_, depth) => !isWhole(made.path.slice(0, depth)));
-  fields.push(Object.assign(made, { inView: () => reachable() && relevant() }));
-  return made;
+/** Registers a field, which is visible while `relevant()` is true and no block around it is edited as one line. */
+function addField(newField, relevant) {
+  const reachable = () => newField.path.every((_, depth) => !isEditedAsLine(newField.path.slice(0, depth)));
+  fields.push(Object.assign(newField, { isVisible: () => reachable() && relevant() }));
+  return newField;
 }
 
-/** The fields of a block. The first edits it as one line of YAML, and appears only if the others cannot. */
+/** The fields of a block. The first edits the whole block as one line of YAML, and replaces the others when needed. */
 function fieldsOf(path, schema, chosen = () => true) {
-  if (!schema.properties) return [add(fieldFor(path, schema), () => chosen() && isRelevant(path))];
+  if (!schema.properties) return [addField(fieldFor(path, schema), () => chosen() && isRelevant(path))];
   const description = "This block is given as a whole. Empty the line to set its keys one by one.";
   const whole = path.length
-    ? [add(textField(path, { description }, { className: "wide" }), () => chosen() && isWhole(path))]
+    ? [addField(textField(path, { description }, { className: "wide" }), () => chosen() && isEditedAsLine(path))]
     : [];
-  const inner = Object.entries(schema.properties).filter(([key]) => path.length || !own(PARAMS, key));
+  const inner = Object.entries(schema.properties).filter(([key]) => path.length || !getOwn(PARAMS, key));
   return [...whole, ...inner.flatMap(([key, one]) => fieldsOf([...path, key], one, chosen))];
 }
 
-const grid = (members) =>
-  h(
-    "div",
-    { className: "grid" },
-    members.map((one) => one.element),
-  );
+function grid(members) {
+  const elements = members.map((one) => one.element);
+  return h("div", { className: "grid" }, elements);
+}
 
-/** Fields behind a summary, which says how many of them differ from their defaults. */
-function fold(members, heading, ...more) {
-  const changes = h("span", { className: "tally" });
-  const isChanged = ({ path, inView }) =>
-    inView?.() && isSet(path) && !same(valueAt(state.config, path), schemaAt(path)?.default);
+/** A collapsible group of fields, whose heading says how many of them differ from their defaults. */
+function collapsible(members, heading, ...more) {
+  const changes = h("span", { className: "count" });
+  const isChanged = ({ path, isVisible }) =>
+    isVisible?.() && isSet(path) && !same(valueAt(state.config, path), schemaAt(path)?.default);
   refreshers.push(() => {
     const number = members.filter(isChanged).length;
     changes.textContent = number ? `${number} changed` : "";
@@ -61,17 +60,17 @@ function fold(members, heading, ...more) {
   return h("details", {}, h("summary", {}, h("span", {}, heading), changes), grid(members), more);
 }
 
-/** What a component is, in view while it is chosen. If it has settings, they unfold from here. */
+/** The description of a component, visible while it is chosen. If it has settings, it expands to show them. */
 function componentPanel(one) {
   const chosen = () =>
     chosenNames(state.config, one.kind).includes(one.name) && !(one.kind === "dataset" && state.ownFiles);
   const sizes = ["nodes", "edges", "classes"].filter((key) => one.traits[key]);
   const size = sizes.map((key) => `${one.traits[key].toLocaleString("en")} ${key}`).join(", ");
-  const heading = [h("b", {}, one.name), " ", ...prose(one.summary), size && ` ${size}.`];
+  const heading = [h("b", {}, one.name), " ", ...withCodeSpans(one.summary), size && ` ${size}.`];
   let panel = h("p", {}, heading);
-  if (one.block && isFilled(one.params.properties)) {
+  if (one.block && isTruthy(one.params.properties)) {
     const reset = h("button", { type: "button", onclick: () => setValue([one.block], undefined) }, `Reset ${one.name}`);
-    panel = fold(fieldsOf([one.block], one.params, chosen), heading, reset);
+    panel = collapsible(fieldsOf([one.block], one.params, chosen), heading, reset);
   }
   panel.className = "component";
   refreshers.push(() => (panel.hidden = !chosen()));
@@ -83,7 +82,7 @@ function sourceSwitch() {
   const examples = { name: "my-graph" };
   for (const key of OWN_KEYS)
     if (COMMON_KEYS.includes(`dataset.${key}`)) examples[key] = schemaAt(["dataset", key]).examples[0];
-  let setAside; // the block of the other source, so that switching back loses nothing
+  let setAside; // The dataset block of the source that is not chosen, so that switching back restores it.
   const tabs = ["Built-in datasets", "Your own files"].map((title, index) => {
     const ownFiles = Boolean(index);
     const radio = h("input", { type: "radio", name: "source" });
@@ -99,13 +98,10 @@ function sourceSwitch() {
 }
 
 /** A field, followed by the panels of the components that it chooses. */
-function withPanels(made) {
-  const panels = COMPONENTS.filter(
-    (one) => one.kind === kindChosenBy(made.path) && made.element.querySelector(".chips"),
-  );
-  return panels.length
-    ? [made, { element: h("div", { className: "wide components" }, panels.map(componentPanel)) }]
-    : [made];
+function withPanels(newField) {
+  const kind = newField.element.querySelector(".chips") && kindChosenBy(newField.path);
+  const panels = COMPONENTS.filter((one) => one.kind === kind).map(componentPanel);
+  return panels.length ? [newField, { element: h("div", { className: "wide components" }, panels) }] : [newField];
 }
 
 function buildForm() {
@@ -116,42 +112,38 @@ function buildForm() {
   };
   const all = [
     ...fieldsOf([], CONFIG),
-    add(textField(CHOICES.dataset, label), () => state.ownFiles),
-    add(textField(PER_METHOD, PER_METHOD_SCHEMA, { className: "wide" }), () => true),
+    addField(textField(CHOICES.dataset, label), () => state.ownFiles),
+    addField(textField(PER_METHOD, PER_METHOD_SCHEMA, { className: "wide" }), () => true),
   ];
   const keyOf = (one) => one.path.join(".");
-  const starts = DATA.sections.flatMap((section) => section.folded).sort((a, b) => b.length - a.length);
-  const isCommon = (one) => own(BLOCKS, keyOf(one)) || COMMON_KEYS.includes(keyOf(one));
+  const prefixes = DATA.sections.flatMap((section) => section.folded).sort((a, b) => b.length - a.length);
+  const isCommon = (one) => getOwn(BLOCKS, keyOf(one)) || COMMON_KEYS.includes(keyOf(one));
 
   for (const { title, common, folded } of DATA.sections) {
-    const wholeBlocks = folded.map((start) => start.replace(/\.$/, "")).filter((name) => own(BLOCKS, name));
+    const wholeBlocks = folded.map((prefix) => prefix.replace(/\.$/, "")).filter((name) => getOwn(BLOCKS, name));
     const first = [...wholeBlocks, ...common].flatMap((key) => all.filter((one) => keyOf(one) === key));
-    const rest = all.filter(
-      (one) => !isCommon(one) && folded.includes(starts.find((start) => keyOf(one).startsWith(start))),
-    );
-    const more = rest.length && fold(rest.flatMap(withPanels), "More settings");
-    const head = h(
-      "div",
-      { className: "bar" },
-      h("h2", {}, title),
-      common.includes(MANIFEST.choices.dataset) && sourceSwitch(),
-    );
+    const belongsHere = (one) => folded.includes(prefixes.find((prefix) => keyOf(one).startsWith(prefix)));
+    const rest = all.filter((one) => !isCommon(one) && belongsHere(one));
+    const more = rest.length && collapsible(rest.flatMap(withPanels), "More settings");
+    const sources = common.includes(MANIFEST.choices.dataset) && sourceSwitch();
+    const head = h("div", { className: "bar" }, h("h2", {}, title), sources);
     byId("form").append(h("section", {}, head, grid(first.flatMap(withPanels)), more));
   }
 }
 
-/** The field in view that a problem belongs to, if there is one. */
-const fieldOf = (problem) => fields.find((one) => startsWith(problem.path, one.path) && one.inView());
+/** The visible field that a problem belongs to, if there is one. */
+const fieldOf = (problem) => fields.find((one) => startsWith(problem.path, one.path) && one.isVisible());
 
 function showForm(problems) {
   const owners = problems.map(fieldOf);
   for (const one of fields) {
-    one.element.hidden = !one.inView();
+    one.element.hidden = !one.isVisible();
     one.sync(problems.filter((_, index) => owners[index] === one));
   }
   for (const refresh of refreshers) refresh();
 }
 
+/** Opens the groups around a field, and moves the focus to it. */
 function reveal(one) {
   for (let part = one.element; part; part = part.parentElement) if (part.matches("details")) part.open = true;
   one.focus();

@@ -1,9 +1,9 @@
-// The page's state in a link's fragment, which a browser sends to no host: #<version>.<checksum>.<JSON in base64url>
-"use strict";
+// Keeping the page's state in the fragment of a link, which browsers do not send to a server.
+// Its form is #<version>.<checksum>.<JSON in base64url>.
 
 const LINK_VERSION = "1";
 
-/** FNV-1a. It shows that a link was cut short or mistyped, and is no signature. */
+/** The FNV-1a hash. It detects a link that was cut short or mistyped, but not one that was changed on purpose. */
 function checksum(text) {
   let hash = 0x811c9dc5;
   for (const character of text) hash = Math.imul(hash ^ character.charCodeAt(0), 0x01000193);
@@ -29,7 +29,7 @@ function fromFragment(fragment) {
   } catch {
     throw broken;
   }
-  const [yaml, extras] = [own(content, "yaml"), own(content, "extras")];
+  const [yaml, extras] = [getOwn(content, "yaml"), getOwn(content, "extras")];
   if (!isObject(extras) || [yaml, ...Object.values(extras)].some((one) => typeof one !== "string")) throw broken;
   const config = readValue(yaml);
   if (!isObject(config)) throw broken;

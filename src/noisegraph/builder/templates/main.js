@@ -1,21 +1,25 @@
 // Starting the page, and what its buttons do.
-"use strict";
 
-const MOST_BYTES = 1_000_000;
+const MAX_BYTES = 1_000_000;
 
-let shownNow; // the outcome that is on the page
+let displayed; // The result of outcome() that the page shows.
 let toastTimer;
 let addressTimer;
 
 function render() {
-  shownNow = outcome();
-  showForm(shownNow.problems);
-  showOutput(shownNow);
+  displayed = outcome();
+  showForm(displayed.problems);
+  showOutput(displayed);
   presetButtons.forEach((button, index) => (button.ariaPressed = String(same(state.config, presetConfig(index)))));
 }
 
-function adopt({ config, extras = {} }) {
-  Object.assign(state, { config: tidy(config), extras, ownFiles: valuesAt(config, ["dataset"]).some(isOwnGraph) });
+/** Replaces the state, without adding an entry to the browser's history. */
+function loadState({ config, extras = {} }) {
+  Object.assign(state, {
+    config: normalizeValues(config),
+    extras,
+    ownFiles: valuesAt(config, ["dataset"]).some(isOwnGraph),
+  });
   byId("banner").hidden = true;
   for (const toggle of document.querySelectorAll(".sweep")) toggle.ariaPressed = "false";
   render();
@@ -27,17 +31,17 @@ const link = () => location.href.split("#")[0] + toFragment(state);
 function replaceState(next) {
   clearTimeout(addressTimer);
   history.replaceState(null, "", link());
-  adopt(next);
+  loadState(next);
   history.pushState(null, "", link());
 }
 
-/** Does something that a user's input may break, and shows why in `place` if it does. */
-async function attempt(place, action) {
+/** Runs an action that loads a user's input. If the input is bad, shows the message in the element `place`. */
+async function showingErrors(place, action) {
   try {
     await action();
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    place.replaceChildren(...prose(`${error.message} Nothing was loaded.`));
+    place.replaceChildren(...withCodeSpans(`${error.message} Nothing was loaded.`));
     place.hidden = false;
     place.scrollIntoView({ block: "center" });
   }
@@ -59,8 +63,8 @@ async function copy(text, what) {
 }
 
 function download() {
-  const href = URL.createObjectURL(new Blob([shownNow.yaml], { type: "application/yaml" }));
-  h("a", { href, download: shownNow.file }).click();
+  const href = URL.createObjectURL(new Blob([displayed.yaml], { type: "application/yaml" }));
+  h("a", { href, download: displayed.file }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
@@ -72,11 +76,11 @@ function loadText(text, extras) {
 }
 
 async function loadFile(file) {
-  if (file.size > MOST_BYTES) throw new InputError(`${file.name} is too large to be a config.`);
+  if (file.size > MAX_BYTES) throw new InputError(`${file.name} is too large to be a config.`);
   loadText(await file.text(), { name: file.name.replace(/\.\w+$/, "") });
 }
 
-/** A preset keeps the plug-ins, whose components the form goes on offering. */
+/** A preset's config. It keeps the current plug-ins, because the form still offers their components. */
 const presetConfig = (index) => withValue(DATA.presets[index].config, ["plugins"], state.config.plugins);
 
 const presetButtons = DATA.presets.map(({ title, summary }, index) => {
@@ -86,32 +90,33 @@ const presetButtons = DATA.presets.map(({ title, summary }, index) => {
 
 function listen() {
   const setExtra = (key, text) => update({ extras: { ...state.extras, [key]: text } });
-  const faultPlace = () => byId(byId("loader").open ? "load-fault" : "banner");
+  const errorPlace = () => byId(byId("loader").open ? "load-error" : "banner");
   const clicks = {
     download,
     share: () => copy(link(), "link"),
-    "copy-yaml": () => copy(shownNow.yaml, "YAML"),
-    "copy-commands": () => copy(shownNow.commands, "commands"),
+    "copy-yaml": () => copy(displayed.yaml, "YAML"),
+    "copy-commands": () => copy(displayed.commands, "commands"),
     "to-output": () => (byId("output").focus(), byId("output").scrollIntoView()),
-    "open-loader": () => ((byId("load-fault").hidden = true), byId("loader").showModal()),
+    "open-loader": () => ((byId("load-error").hidden = true), byId("loader").showModal()),
     "close-loader": () => byId("loader").close(),
     "choose-file": () => ((byId("file").value = ""), byId("file").click()),
-    "load-pasted": () => attempt(faultPlace(), () => loadText(byId("pasted").value)),
+    "load-pasted": () => showingErrors(errorPlace(), () => loadText(byId("pasted").value)),
   };
   for (const [id, action] of Object.entries(clicks)) byId(id).addEventListener("click", action);
   for (const input of document.querySelectorAll("[data-extra]"))
     input.oninput = () => setExtra(input.dataset.extra, input.value);
   for (const radio of document.getElementsByName("view")) radio.onchange = () => setExtra("view", radio.value);
-  byId("file").onchange = ({ target }) => target.files.length && attempt(faultPlace(), () => loadFile(target.files[0]));
+  byId("file").onchange = ({ target }) =>
+    target.files.length && showingErrors(errorPlace(), () => loadFile(target.files[0]));
 
   addEventListener("dragover", (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
   addEventListener("drop", (event) => {
     const [file] = event.dataTransfer.files;
     if (!file) return;
     event.preventDefault();
-    attempt(faultPlace(), () => loadFile(file));
+    showingErrors(errorPlace(), () => loadFile(file));
   });
-  addEventListener("hashchange", followAddress);
+  addEventListener("hashchange", loadFromAddress);
   document.addEventListener("edited", () => {
     render();
     // Browsers limit how often a page may change its address.
@@ -120,16 +125,17 @@ function listen() {
   });
 }
 
-function followAddress() {
+/** Loads the state from the address, or else the config that the page was exported with, if there is one. */
+function loadFromAddress() {
   clearTimeout(addressTimer);
-  attempt(byId("banner"), () => {
-    if (location.hash) adopt(fromFragment(location.hash));
-    else if (DATA.start) adopt({ config: readConfig(DATA.start.text), extras: { name: DATA.start.name } });
+  showingErrors(byId("banner"), () => {
+    if (location.hash) loadState(fromFragment(location.hash));
+    else if (DATA.start) loadState({ config: readConfig(DATA.start.text), extras: { name: DATA.start.name } });
   });
 }
 
 byId("presets").append(...presetButtons);
 buildForm();
 listen();
-adopt({ config: presetConfig(0) });
-followAddress();
+loadState({ config: presetConfig(0) });
+loadFromAddress();

@@ -1,23 +1,22 @@
-// Changes to how a config is written that leave its cells alone, and the one edit that the form makes.
-"use strict";
+// Rewriting a config: normalizing its values, leaving out its defaults, and setting one value.
 
 /** A copy with `change(value, schema, path)` applied to every setting that the manifest knows. */
 function mapSettings(value, change, path = []) {
   const schema = schemaAt(path);
-  if (!schema || faultyAxes(value).some((place) => !place.length)) return value;
+  if (!schema || isEmptySweep(value)) return value;
   if (!schema.properties) return change(value, schema, path);
-  if (isAxis(value)) return { sweep: value.sweep.map((item) => mapSettings(item, change, path)) };
+  if (isSweep(value)) return { sweep: value.sweep.map((item) => mapSettings(item, change, path)) };
   return isObject(value) ? mapValues(value, (item, key) => mapSettings(item, change, [...path, key])) : value;
 }
 
-/** Each valid value in the spelling that the controls use: `GCN` becomes `gcn`, and `"5e-4"` a number. */
-function tidy(config) {
+/** A copy with each valid value in the form that the controls use: `GCN` becomes `gcn`, and `"5e-4"` a number. */
+function normalizeValues(config) {
   return mapSettings(config, (given, schema, path) => {
-    const respelt = (value) => {
-      const conformed = isObject(value) ? undefined : conform(kindChosenBy(path) ? asName(value) : value, schema);
-      return conformed === undefined ? value : conformed;
+    const convert = (value) => {
+      const converted = isObject(value) ? undefined : validate(kindChosenBy(path) ? asName(value) : value, schema);
+      return converted === undefined ? value : converted;
     };
-    return same(path, ["plugins"]) ? given : sweepOf(valuesAt(given, []).map(respelt));
+    return same(path, ["plugins"]) ? given : sweepOf(valuesAt(given, []).map(convert));
   });
 }
 
@@ -27,8 +26,9 @@ function chosenNames(config, kind) {
   return unique(valuesAt(config, CHOICES[kind]).map((name) => (name === undefined ? fallback : asName(name))));
 }
 
-// A rule refuses to do without these, so beside other keys they stay even at their defaults: `rate: 0` is a choice.
-const MUST_BE_GIVEN = MANIFEST.rules
+// Settings that a rule requires to be written out. They are kept even at their defaults, unless their whole block goes:
+// `noise: {type: pair, rate: 0}` is valid, and `noise: {type: pair}` is not.
+const REQUIRED_BY_RULES = MANIFEST.rules
   .flatMap((rule) => rule.when)
   .filter(([key, , value]) => key.startsWith("given.") && value === false)
   .map(([key]) => key.replace("given.", ""));
@@ -46,21 +46,23 @@ function withoutDefaults(block, path) {
     if (!schema) return value;
     if (!schema.properties) return same(value, schema.default) ? undefined : value;
     const inner = isBlock(value) ? withoutDefaults(value, [...path, key]) : value;
-    return isFilled(inner) ? inner : undefined;
+    return isTruthy(inner) ? inner : undefined;
   });
-  // The name of a user's own graph is a label, whose default is another.
-  const stays = (key) => MUST_BE_GIVEN.includes([...path, key].join(".")) || (key === "name" && isOwnGraph(block));
-  return isFilled(changed) ? mapValues(block, (value, key) => (stays(key) ? value : own(changed, key))) : changed;
+  // A user's own graph has a different default name from the schema's, so its name is always kept.
+  const stays = (key) => REQUIRED_BY_RULES.includes([...path, key].join(".")) || (key === "name" && isOwnGraph(block));
+  return isTruthy(changed) ? mapValues(block, (value, key) => (stays(key) ? value : getOwn(changed, key))) : changed;
 }
 
 /**
- * A copy with one value set, or with undefined removed. A new key goes where the manifest lists it. The others keep
- * their order, which is that of the cells.
+ * A copy with the value at a path set, or removed if `value` is undefined. A new key goes where the manifest lists it.
+ * The other keys keep their order, because that decides the order of the cells.
  */
 function withValue(block, [key, ...rest], value, schema = CONFIG) {
   const entries = Object.entries(isObject(block) ? block : {});
-  const inner = rest.length ? withValue(own(block, key), rest, value, own(schema?.properties, key) ?? null) : value;
-  const entry = inner === undefined || (rest.length && !isFilled(inner)) ? [] : [[key, inner]];
+  const inner = rest.length
+    ? withValue(getOwn(block, key), rest, value, getOwn(schema?.properties, key) ?? null)
+    : value;
+  const entry = inner === undefined || (rest.length && !isTruthy(inner)) ? [] : [[key, inner]];
   const present = entries.findIndex(([name]) => name === key);
   const order = Object.keys(schema?.properties ?? {});
   const later = order.includes(key) ? entries.findIndex(([name]) => order.indexOf(name) > order.indexOf(key)) : -1;

@@ -1,6 +1,6 @@
 // The panel beside the form: the size of the sweep, its problems, the YAML and the commands.
-"use strict";
 
+// The defaults of the inputs that are not part of the config.
 const EXTRAS = {
   deviation: "3",
   name: "config",
@@ -12,18 +12,18 @@ const EXTRAS = {
   planName: "plan",
   record: "records/study",
 };
-const MOST_PROBLEMS = 12;
+const MAX_PROBLEMS = 12;
 
 const currentView = () => (state.extras.view === "plan" ? "plan" : "config");
 
-/** Everything that follows from the state. */
+/** Checks the state's config, and computes everything that the panel shows. */
 function outcome() {
   const view = currentView();
   const extras = mapValues(EXTRAS, (fallback, key) => state.extras[key]?.trim() || fallback);
-  const tidied = tidy(state.config);
-  let checked = check(tidied);
-  // An invalid config is shown as it stands, since what is wrong with it might be among what would be left out.
-  const config = checked.valid ? minimal(tidied) : tidied;
+  const normal = normalizeValues(state.config);
+  let checked = check(normal);
+  // An invalid config is not shortened, because that might remove the setting that the error is about.
+  const config = checked.valid ? minimal(normal) : normal;
   if (checked.valid) checked = check(config);
 
   const problems = [...checked.problems];
@@ -38,7 +38,7 @@ function outcome() {
   if (view === "plan" && valid && !written.claims) {
     const message =
       `This plan has no claims. They are written where ${DATA.baseline} is swept with other methods, ` +
-      `over two or more runs, in up to ${MOST_CELLS_WITH_CLAIMS} cells that differ only in single values.`;
+      `over two or more runs, in up to ${MAX_CELLS_WITH_CLAIMS} cells that differ only in single values.`;
     problems.push({ level: "warning", path: [], message });
   }
   const [file, folder] =
@@ -48,34 +48,31 @@ function outcome() {
 }
 
 function sizeText({ valid, cells, problems }) {
-  if (!valid) return `${counted(problems.filter((one) => one.level === "error").length, "error")} to fix`;
-  const total = counted(
-    cells.reduce((sum, cell) => sum + cell.runs, 0),
-    "run",
-  );
-  const even = cells.every((cell) => cell.runs === cells[0].runs);
-  return `${counted(cells.length, "cell")}${even ? ` × ${counted(cells[0].runs, "run")} =` : ","} ${total}`;
+  if (!valid) return `${plural(problems.filter((one) => one.level === "error").length, "error")} to fix`;
+  const runs = cells.reduce((sum, cell) => sum + cell.runs, 0);
+  const allEqual = cells.every((cell) => cell.runs === cells[0].runs);
+  const perCell = allEqual ? ` × ${plural(cells[0].runs, "run")} =` : ",";
+  return `${plural(cells.length, "cell")}${perCell} ${plural(runs, "run")}`;
 }
 
 function intervalText({ cells, extras }) {
   const runs = cells.reduce((fewest, cell) => Math.min(fewest, cell.runs), Infinity);
   if (runs < 2) return ["One run gives no interval, even"];
   const width = halfWidth(runs, Number(extras.deviation));
-  const spelt = width >= 0 && width < Infinity ? `±${Number(width.toPrecision(2))}` : "±?";
-  return ["Expect each mean within ", h("b", {}, `${spelt} points`), ` (${100 * DATA.level}% interval),`];
+  const text = width >= 0 && width < Infinity ? `±${Number(width.toPrecision(2))}` : "±?";
+  return ["Expect each mean within ", h("b", {}, `${text} points`), ` (${100 * DATA.level}% interval),`];
 }
 
 function problemItem(problem) {
   const owner = fieldOf(problem);
-  const action = owner
-    ? h("button", { type: "button", className: "link", onclick: () => reveal(owner) }, "Show")
-    : problem.path.length &&
-      isSet(problem.path) &&
-      h("button", { type: "button", className: "link", onclick: () => setValue(problem.path, undefined) }, "Remove");
-  return h("li", { className: `problem ${problem.level}` }, prose(problem.message), " ", action);
+  const button = (text, onclick) => h("button", { type: "button", className: "link", onclick }, text);
+  // A key that has no field, such as a misspelt one, can only be removed.
+  let action = problem.path.length && isSet(problem.path) && button("Remove", () => setValue(problem.path, undefined));
+  if (owner) action = button("Show", () => reveal(owner));
+  return h("li", { className: `problem ${problem.level}` }, withCodeSpans(problem.message), " ", action);
 }
 
-/** A line with its key set apart. A long one wraps under its own indent. */
+/** One line of code with its YAML key coloured. If it wraps, the continuation is indented. */
 function codeLine(line) {
   const [, indent, key = "", rest] = /^(\s*(?:- )?)([\w.]+:(?= |\n))?(.*)$/s.exec(line);
   const element = h("span", { className: "line" }, indent, key && h("span", { className: "key" }, key), rest);
@@ -91,9 +88,9 @@ function showOutput(found) {
   byId("precision").hidden = !found.valid;
   if (found.valid) byId("interval").replaceChildren(...intervalText(found));
 
-  const unlisted = found.problems.length - MOST_PROBLEMS;
+  const unlisted = found.problems.length - MAX_PROBLEMS;
   const more = unlisted > 0 ? [h("li", { className: "caption" }, `And ${unlisted} more.`)] : [];
-  byId("problems").replaceChildren(...found.problems.slice(0, MOST_PROBLEMS).map(problemItem), ...more);
+  byId("problems").replaceChildren(...found.problems.slice(0, MAX_PROBLEMS).map(problemItem), ...more);
 
   for (const radio of document.getElementsByName("view")) radio.checked = radio.value === currentView();
   for (const part of document.querySelectorAll("[data-view]")) part.hidden = part.dataset.view !== currentView();

@@ -1,26 +1,31 @@
-// The manifest's JSON Schemas, and values checked against them with pydantic's leniency: "5e-4" is a number.
-"use strict";
+// Validating values against the manifest's JSON Schemas. The page must accept exactly what pydantic accepts, so this
+// converts values as pydantic does ("5e-4" is a number, "yes" is true), which a JSON Schema validator would not.
 
 /** Replaces each `$ref` in a schema by what it refers to. */
-function inlined(schema, definitions = schema.$defs) {
+function resolveRefs(schema, definitions = schema.$defs) {
   if (isScalar(schema)) return schema;
-  for (const part of Object.values(schema)) if (part) inlined(part, definitions);
+  for (const part of Object.values(schema)) if (part) resolveRefs(part, definitions);
   return schema.$ref ? Object.assign(schema, { ...definitions[schema.$ref.split("/").pop()], ...schema }) : schema;
 }
 
-const byName = (a, b) => (b.name === DATA.baseline) - (a.name === DATA.baseline) || a.name.localeCompare(b.name);
-// Datasets and noise types are registered by family. Methods are in no order, so the baseline leads an alphabet.
+const baselineThenName = (a, b) =>
+  (b.name === DATA.baseline) - (a.name === DATA.baseline) || a.name.localeCompare(b.name);
+// Components keep the manifest's order, which groups related ones. Methods alone are sorted, the baseline first.
 const COMPONENTS = Object.entries(MANIFEST.components).flatMap(([kind, all]) =>
-  (kind === "method" ? all.toSorted(byName) : all).map((one) => ({ ...one, kind })),
+  (kind === "method" ? all.toSorted(baselineThenName) : all).map((one) => ({ ...one, kind })),
 );
 const CHOICES = mapValues(MANIFEST.choices, (key) => key.split("."));
-const OPTIONS = inlined(MANIFEST.options);
-const BLOCKS = mapValues(MANIFEST.blocks, (schema) => inlined(schema));
-const PARAMS = Object.fromEntries(COMPONENTS.filter((one) => one.block).map((one) => [one.block, inlined(one.params)]));
+const OPTIONS = resolveRefs(MANIFEST.options);
+const BLOCKS = mapValues(MANIFEST.blocks, (schema) => resolveRefs(schema));
+const PARAMS = Object.fromEntries(
+  COMPONENTS.filter((one) => one.block).map((one) => [one.block, resolveRefs(one.params)]),
+);
+// The schema of a whole config.
 const CONFIG = { ...OPTIONS, properties: { ...OPTIONS.properties, ...BLOCKS, ...PARAMS } };
 
-const schemaAt = (path) => path.reduce((schema, key) => own(schema?.properties, key), CONFIG);
+const schemaAt = (path) => path.reduce((schema, key) => getOwn(schema?.properties, key), CONFIG);
 const alternatives = (schema) => schema.anyOf ?? [schema];
+/** The kind of component that the setting at a path names, if any: "backbone" for model.name. */
 const kindChosenBy = (path) => Object.keys(CHOICES).find((kind) => same(CHOICES[kind], path));
 const component = (kind, name) => COMPONENTS.find((one) => one.kind === kind && one.name === name);
 const asName = (value) => (typeof value === "string" ? value.trim().toLowerCase() : value);
@@ -34,9 +39,9 @@ const BOUNDS = {
 const boundsOf = (schema) => Object.keys(BOUNDS).filter((name) => name in schema);
 const withinBounds = (value, schema) => boundsOf(schema).every((name) => BOUNDS[name][1](value, schema[name]));
 const withinLength = (length, least = 0, most = Infinity) => length >= least && length <= most;
-const digits = (text) => text.trim().replace(/(?<=\d)_(?=\d)/g, "");
+const withoutUnderscores = (text) => text.trim().replace(/(?<=\d)_(?=\d)/g, "");
 
-// Each gives the value as its type holds it, or undefined to refuse it.
+// For each JSON type, a function that converts a value to that type, or gives undefined if the value is not valid.
 const TYPES = {
   null: (value) => (value === null ? null : undefined),
   boolean(value) {
@@ -44,14 +49,15 @@ const TYPES = {
     return /^(1|t|true|y|yes|on)$/i.test(value) ? true : /^(0|f|false|n|no|off)$/i.test(value) ? false : undefined;
   },
   integer(value, schema) {
-    const text = typeof value === "number" || typeof value === "string" ? digits(String(value)) : "";
+    const text = typeof value === "number" || typeof value === "string" ? withoutUnderscores(String(value)) : "";
     const whole = /^([-+]?\d+)(\.0+)?$/.exec(text)?.[1];
     if (!whole || !withinBounds(BigInt(whole), schema)) return undefined;
     return Number.isSafeInteger(Number(whole)) ? Number(whole) : whole;
   },
   number(value, schema) {
-    const spelt = typeof value === "string" && /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(digits(value));
-    const number = spelt ? Number(digits(value)) : value;
+    const isNumeric =
+      typeof value === "string" && /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(withoutUnderscores(value));
+    const number = isNumeric ? Number(withoutUnderscores(value)) : value;
     return Number.isFinite(number) && withinBounds(number, schema) ? number : undefined;
   },
   string(value, schema) {
@@ -61,22 +67,22 @@ const TYPES = {
   },
   array(value, schema) {
     if (!Array.isArray(value) || !withinLength(value.length, schema.minItems, schema.maxItems)) return undefined;
-    const items = value.map((item, index) => conform(item, schema.prefixItems?.[index] ?? schema.items ?? {}));
+    const items = value.map((item, index) => validate(item, schema.prefixItems?.[index] ?? schema.items ?? {}));
     return items.includes(undefined) ? undefined : items;
   },
   object(value, schema) {
-    if (schema.properties) return conformBlock(value, schema, [], () => {});
+    if (schema.properties) return validateBlock(value, schema, [], () => {});
     if (!isObject(value)) return undefined;
-    const block = mapValues(value, (item) => conform(item, { ...schema.additionalProperties }));
+    const block = mapValues(value, (item) => validate(item, { ...schema.additionalProperties }));
     return Object.keys(block).length === Object.keys(value).length ? block : undefined;
   },
 };
 
-// The keywords of noisegraph.constraints. The first kind rewrites a value, and the second tests it.
-const READINGS = {
+// The keywords of noisegraph.constraints. REWRITES run before a value is converted to its type, and CHECKS after.
+const REWRITES = {
   "x-spelt"(value, { aliases }) {
     const word = asName(isScalar(value) ? String(value) : JSON.stringify(value));
-    return own(aliases, word) ?? word;
+    return getOwn(aliases, word) ?? word;
   },
   "x-one-or-several": (value) => (value === null ? [] : typeof value === "string" ? [value] : value),
 };
@@ -88,12 +94,12 @@ const CHECKS = {
 
 const literals = (schema) => schema.enum ?? ("const" in schema ? [schema.const] : undefined);
 
-/** The value as the loader would hold it, or undefined if the loader would refuse it. */
-function conform(given, schema) {
+/** The value as Python's config loader would convert it, or undefined if the loader would refuse it. */
+function validate(given, schema) {
   let value = given;
-  for (const name in READINGS) if (name in schema) value = READINGS[name](value, schema[name]);
+  for (const name in REWRITES) if (name in schema) value = REWRITES[name](value, schema[name]);
   if (schema.anyOf) {
-    const fits = schema.anyOf.map((one) => conform(value, one)).filter((one) => one !== undefined);
+    const fits = schema.anyOf.map((one) => validate(value, one)).filter((one) => one !== undefined);
     value = fits.includes(value) ? value : fits[0];
   } else if (literals(schema)) {
     value = literals(schema).find((literal) => literal === value || literal === asName(value));
@@ -104,38 +110,39 @@ function conform(given, schema) {
   return value !== undefined && Object.keys(CHECKS).every(passes) ? value : undefined;
 }
 
-/** A block with its defaults filled in, or undefined once `report(path, message)` has had each of its faults. */
-function conformBlock(block, schema, path, report) {
-  let sound = true;
-  function refuse(place, fault) {
-    sound = false;
-    report(place, `${place.join(".")} ${fault}.`);
+/** A block with its defaults filled in. Undefined if it is invalid, and `report(path, message)` gets each error. */
+function validateBlock(block, schema, path, report) {
+  let valid = true;
+  function refuse(place, reason) {
+    valid = false;
+    report(place, `${place.join(".")} ${reason}.`);
   }
-  if (!isObject(block)) return refuse(path, `is ${shown(block)}, but it should be a block of settings`);
-  for (const key of Object.keys(block)) if (!own(schema.properties, key)) refuse([...path, key], "is not a setting");
+  if (!isObject(block)) return refuse(path, `is ${quoted(block)}, but it should be a block of settings`);
+  for (const key of Object.keys(block)) if (!getOwn(schema.properties, key)) refuse([...path, key], "is not a setting");
   const values = mapValues(schema.properties, (field, key) => {
     const place = [...path, key];
-    const given = own(block, key);
+    const given = getOwn(block, key);
     if (given === undefined && schema.required?.includes(key)) return refuse(place, "is missing");
     if (field.properties) {
-      const inner = conformBlock(given ?? {}, field, place, report);
-      sound &&= inner !== undefined;
+      const inner = validateBlock(given ?? {}, field, place, report);
+      valid &&= inner !== undefined;
       return inner;
     }
     if (given === undefined) return field.default;
-    const value = conform(given, field);
-    return value === undefined ? refuse(place, `is ${shown(given)}, but it should be ${wanted(field)}`) : value;
+    const value = validate(given, field);
+    return value === undefined ? refuse(place, `is ${quoted(given)}, but it should be ${expected(field)}`) : value;
   });
-  return sound ? values : undefined;
+  return valid ? values : undefined;
 }
 
-function shown(value) {
+/** A value as it is quoted in a message. */
+function quoted(value) {
   const text = writeValue(value);
   return text.length > 60 ? `${text.slice(0, 57)}...` : text;
 }
 
 /** What a schema accepts, in words. */
-function wanted(schema) {
+function expected(schema) {
   const check = Object.keys(CHECKS).find((name) => name in schema);
   if (check) return schema[check].wanted;
   if (literals(schema)) return literals(schema).join(" or ");
@@ -143,11 +150,11 @@ function wanted(schema) {
   if (schema.anyOf)
     return schema.anyOf
       .filter((one) => one.type !== "null")
-      .map(wanted)
+      .map(expected)
       .join(", or ");
   if (schema.type === "array") {
     const size = schema.prefixItems ? ` of ${schema.prefixItems.length}` : "";
-    return `a list${size} in which each is ${wanted(schema.prefixItems?.[0] ?? schema.items ?? {})}`;
+    return `a list${size} in which each is ${expected(schema.prefixItems?.[0] ?? schema.items ?? {})}`;
   }
   const nouns = { integer: "a whole number", number: "a number", boolean: "true or false", string: "text" };
   const limits = boundsOf(schema)
