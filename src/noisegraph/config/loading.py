@@ -7,7 +7,7 @@ from typing import Any
 
 from noisegraph.config import axes
 from noisegraph.config.document import Document, KeyPath, dotted, parse_value, read_document
-from noisegraph.config.messages import Problem
+from noisegraph.config.messages import ConfigProblem
 from noisegraph.config.plugins import load_plugins
 from noisegraph.config.spec import Spec
 from noisegraph.config.validation import Validator
@@ -116,7 +116,7 @@ def load_plugins_of(config: Config | None) -> list[str]:
     return list(map(str, files))
 
 
-def refuse(document: Document, problems: Iterable[Problem]) -> None:
+def refuse(document: Document, problems: Iterable[ConfigProblem]) -> None:
     """Raise one error that lists the problems, each with its file and line, if there are any."""
     lines = list(dict.fromkeys(document.place(path) + message for path, message in problems))
     if len(lines) > _MAX_PROBLEMS:

@@ -11,14 +11,14 @@ from noisegraph.config.document import KeyPath, dotted
 from noisegraph.config.spec import BLOCKS, Options
 from noisegraph.core.errors import suggest
 
-Problem = tuple[KeyPath, str]
+ConfigProblem = tuple[KeyPath, str]
 """A mistake in a config: the path of its key, and a message."""
 
 _BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
 _NUMERIC = ("int_", "float_", "greater_than", "less_than", "finite_number")
 
 
-def explain(error: ValidationError, model: type[BaseModel], block: KeyPath) -> Iterator[Problem]:
+def explain(error: ValidationError, model: type[BaseModel], block: KeyPath) -> Iterator[ConfigProblem]:
     """Turn pydantic's error about the block at the path `block` into one problem for each key that is wrong."""
     details: dict[tuple[KeyPath, type[BaseModel]], list[Any]] = {}
     for detail in error.errors():

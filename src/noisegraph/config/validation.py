@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from noisegraph.config import axes
 from noisegraph.config.checks import RULES, rules_of
 from noisegraph.config.document import KeyPath, dotted
-from noisegraph.config.messages import Problem, explain, unknown_key
+from noisegraph.config.messages import ConfigProblem, explain, unknown_key
 from noisegraph.config.spec import BLOCKS, CHOICES, OWN_NAME, Options, Spec
 from noisegraph.core.errors import InputError
 from noisegraph.core.files import user_path
@@ -54,7 +54,7 @@ class Validator:
 
     own_data: bool
     base: Path
-    problems: dict[Problem, None] = field(default_factory=dict)
+    problems: dict[ConfigProblem, None] = field(default_factory=dict)
     _blocks: dict[tuple[str, str], _ValidBlock | None] = field(default_factory=dict)
     _warnings: dict[tuple[str, ...], tuple[str, ...]] = field(default_factory=dict)
     _digests: dict[DatasetConfig, str] = field(default_factory=dict)
@@ -208,11 +208,11 @@ class Validator:
                     self._report([((*path, key), f"{dotted((*path, key))}: {error}")])
                     yield None
 
-    def _report(self, problems: Iterable[Problem]) -> None:
+    def _report(self, problems: Iterable[ConfigProblem]) -> None:
         self.problems |= dict.fromkeys(problems)
 
 
-def _shared_folders(specs: list[Spec]) -> Iterator[Problem]:
+def _shared_folders(specs: list[Spec]) -> Iterator[ConfigProblem]:
     """Refuse cells that differ only in whether `dataset.normalize` is true or null, as they would share a folder."""
     if {True, None} <= {spec.dataset.normalize for spec in specs}:
         undecided = {spec.folder for spec in specs if spec.dataset.normalize is None}

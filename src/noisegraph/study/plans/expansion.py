@@ -10,7 +10,7 @@ from typing import Any
 from noisegraph.config import Spec, load_config, open_config
 from noisegraph.config.document import Document, KeyPath, dotted
 from noisegraph.config.loading import refuse
-from noisegraph.config.messages import Problem
+from noisegraph.config.messages import ConfigProblem
 from noisegraph.core.errors import InputError, suggest
 from noisegraph.core.files import user_path
 from noisegraph.reports.groups import BASELINE, draw_settings, spell, varying
@@ -36,13 +36,13 @@ class PlannedCell:
 
 
 class _PlanError(Exception):
-    """A mistake in one arm or claim. Its arguments are the path of the key and a message, as in a `Problem`."""
+    """A mistake in one arm or claim. Its arguments are the path of the key and a message, as in a `ConfigProblem`."""
 
 
 def expand(loaded: LoadedPlan) -> tuple[list[PlannedCell], list[sealed.SealedClaim]]:
     """The plan's cells and claims. Raises one InputError for all faulty arms, or else for all faulty claims."""
     cells: list[PlannedCell] = []
-    claims, problems = [], list[Problem]()
+    claims, problems = [], list[ConfigProblem]()
     for index, specs in enumerate(_specs(loaded)):
         try:
             cells += _cells_of_arm(loaded.plan.arms[index], ("arms", index), specs, cells)
@@ -60,7 +60,7 @@ def expand(loaded: LoadedPlan) -> tuple[list[PlannedCell], list[sealed.SealedCla
     return cells, claims
 
 
-def _absent_baseline(analysis: sealed.AnalysisSettings, cells: Sequence[PlannedCell]) -> Iterator[Problem]:
+def _absent_baseline(analysis: sealed.AnalysisSettings, cells: Sequence[PlannedCell]) -> Iterator[ConfigProblem]:
     methods = dict.fromkeys(cell.spec.training.method for cell in cells if cell.spec and cell.arm.role == "scored")
     if (name := analysis.baseline) not in (BASELINE, *methods):
         hint = suggest(name, methods) if methods else "Leave it out."

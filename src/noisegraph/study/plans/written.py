@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from noisegraph.config.document import Document, KeyPath, dotted, read_document
 from noisegraph.config.loading import refuse
-from noisegraph.config.messages import Problem, explain
+from noisegraph.config.messages import ConfigProblem, explain
 from noisegraph.config.spec import BLOCKS, Options
 from noisegraph.core.errors import InputError, suggest
 from noisegraph.core.files import PathLike, user_path
@@ -174,14 +174,14 @@ def read_plan(plan: Mapping[str, Any] | PathLike) -> LoadedPlan:
     else:
         # The verbatim reading keeps numbers as text, so that 70.30 keeps both decimals and a commit id stays as typed.
         document, as_typed = read_document(path), read_document(path, verbatim=True)
-    problems: list[Problem] = []
+    problems: list[ConfigProblem] = []
     checked = _validate(Plan, as_typed.content, (), problems)
     refuse(document, problems or _conflicts(checked))  # type: ignore[arg-type]
     assert checked
     return LoadedPlan(checked, document)
 
 
-def _validate(model: type[Model], raw: Any, path: KeyPath, problems: list[Problem]) -> Model | None:
+def _validate(model: type[Model], raw: Any, path: KeyPath, problems: list[ConfigProblem]) -> Model | None:
     """Validate a block, or add its mistakes to `problems` and return None.
 
     Inner blocks are validated first and one by one, so that a message can name a key in one item of a list of blocks.
@@ -220,7 +220,7 @@ def _example(model: type[PlanBlock]) -> str:
     return f"{{{', '.join(pairs)}}}"
 
 
-def _unknown(path: KeyPath, model: type[PlanBlock]) -> Problem:
+def _unknown(path: KeyPath, model: type[PlanBlock]) -> ConfigProblem:
     homes: dict[type[PlanBlock], str] = {Plan: "experiment", Arm: "overrides"}
     key = str(path[-1])
     if model in homes and key.partition(".")[0] in (*BLOCKS, *Options.model_fields):
@@ -228,7 +228,7 @@ def _unknown(path: KeyPath, model: type[PlanBlock]) -> Problem:
     return path, f"{dotted(path)} is not a part of a plan. {suggest(key.lower(), model.model_fields)}"
 
 
-def _conflicts(plan: Plan) -> Iterator[Problem]:
+def _conflicts(plan: Plan) -> Iterator[ConfigProblem]:
     """The mistakes that involve several keys, each of which is valid alone."""
     for block, key in (("arms", "name"), ("claims", "id")):
         names = [getattr(item, key) for item in getattr(plan, block)]
