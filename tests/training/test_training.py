@@ -41,11 +41,6 @@ def test_the_window_rule_starts_one_epoch_after_the_window_is_full():
     assert [rule(score, False, False) for score in (3, 2, 1, 1.5, 1.2)] == [False, False, False, False, True]
 
 
-def test_the_stopping_rule_can_be_replaced():
-    with Subject("standard").built() as method:
-        assert fit(method, stop=lambda score, improved, warming_up: True).last_epoch == 0
-
-
 def test_a_loss_that_is_not_finite_fails_the_run():
     with pytest.raises(DivergedError, match="validation loss became nan in epoch 1"):
         scripted([1, math.nan, 1])

@@ -20,7 +20,7 @@ from noisegraph.graph.dense import cross_entropy, softmax
 from noisegraph.metrics.classification import class_counts, macro_scores, roc_auc
 from noisegraph.training import cost
 from noisegraph.training.config import Selection
-from noisegraph.training.stopping import StoppingRule, has_begun_to_learn, stopping_rule
+from noisegraph.training.stopping import has_begun_to_learn, stopping_rule
 from noisegraph.training.task import Task
 
 if TYPE_CHECKING:  # `Method.fit` calls this module.
@@ -64,31 +64,30 @@ class _Call:
     method: Method
     result: Fit
     on_epoch: Callable[[Epoch], None] | None = None
-    stop: StoppingRule | None = None
 
 
 # The observer knows the clean labels, so it reaches the loop through this variable and not through `Method.fit`.
 _current_call: ContextVar[_Call | None] = ContextVar("current_call", default=None)
 
 
-def fit(method: Method, on_epoch: Callable[[Epoch], None] | None = None, stop: StoppingRule | None = None) -> Fit:
+def fit(method: Method, on_epoch: Callable[[Epoch], None] | None = None) -> Fit:
     """Prepare and fit a method, and leave it in eval mode.
 
     If the method's own `fit` does not use the shared loop, the fitted model is validated once and reported as epoch 0.
 
     Args:
         on_epoch: Watches each epoch. It returns nothing, so it may know labels that training must not.
-        stop: Replaces the configured stopping rule.
 
     Raises:
         DivergedError: A loss is not finite.
     """
-    call = _Call(method, Fit(), on_epoch, stop)
+    call = _Call(method, Fit(), on_epoch)
     token = _current_call.set(call)
     try:
         method.prepare()
+        method.train()
         with torch.enable_grad():
-            loss = method.train().fit()
+            loss = method.fit()
     finally:
         _current_call.reset(token)
     method.eval()
@@ -110,8 +109,8 @@ def train_epochs(method: Method) -> None:
     if call is None or call.method is not method:  # `Method.fit` was called directly, so there is no observer.
         call = _Call(method, Fit())
     task, training = method.task, method.task.training
-    may_extend = call.stop is None and training.stopping == "patience" and training.warmup_epochs is None
-    stop = call.stop or stopping_rule(training)
+    may_extend = training.stopping == "patience" and training.warmup_epochs is None
+    stop = stopping_rule(training)
     take_steps, validate = _passes(method)
     best_score, best_state = -math.inf, None
     epochs, warmup = (1, 0) if method.traits["single_epoch"] else (training.epochs, training.warmup)
@@ -149,8 +148,9 @@ def train_epoch(method: Method, epoch: int) -> float:
 def epoch_without_validation(method: Method, epoch: int) -> None:
     """The part of an epoch that counts as training in the FLOPs: its steps, and `end_epoch`."""
     _take_steps(method, epoch)
+    method.eval()
     with torch.no_grad():
-        method.eval().end_epoch(epoch)
+        method.end_epoch(epoch)
 
 
 def selection_metric(task: Task) -> Selection:
