@@ -174,7 +174,7 @@ def _tracker() -> Any:
 
 def _skip_processor_probe() -> None:
     """CodeCarbon asks py-cpuinfo only for the processor's name, but that call also keeps a core busy for a second."""
-    import cpuinfo
+    import cpuinfo  # type: ignore[import-untyped]
 
     if name := processor_name():
         cpuinfo.get_cpu_info = lambda: {"brand_raw": name}
