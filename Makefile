@@ -22,8 +22,8 @@ lint: .venv/installed-dev
 # TORCH=2.13.0 takes that PyTorch in place of the oldest.
 lowest:
 	$(PYTHON) -m venv $(LOWEST)
-	sed -n '/^dependencies = /,/^dev = /p' pyproject.toml | grep -oE '[a-z0-9-]+>=[0-9.]+' \
-		| sed -e 's/>=/==/' $(if $(TORCH),-e 's/^torch==.*/torch==$(TORCH)/') > $(LOWEST)/constraints.txt
+	sed -n '/^dependencies = /,/^dev = /p' pyproject.toml | grep -oE '[a-z0-9-]+(\[[a-z]+\])?>=[0-9.]+' \
+		| sed -e 's/\[.*\]//' -e 's/>=/==/' $(if $(TORCH),-e 's/^torch==.*/torch==$(TORCH)/') > $(LOWEST)/constraints.txt
 	$(LOWEST)/bin/python -m pip install --quiet --constraint $(LOWEST)/constraints.txt --editable ".[dask,energy,test]"
 	$(LOWEST)/bin/pytest $(or $(TESTS),$(PARALLEL))
 
