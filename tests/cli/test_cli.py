@@ -76,7 +76,7 @@ def test_a_plug_in_file_reaches_list_manifest_and_compare(cli, tmp_path):
 def test_an_entry_point_adds_a_method_or_says_why_not(cli, tmp_path):
     (tmp_path / "mine-1.dist-info").mkdir()
     (tmp_path / "mine-1.dist-info" / "METADATA").write_text("Name: mine\nVersion: 1\n")
-    (tmp_path / "mine-1.dist-info" / "entry_points.txt").write_text("[noisegraph.config.plugins]\nmine = my_module\n")
+    (tmp_path / "mine-1.dist-info" / "entry_points.txt").write_text("[noisegraph.plugins]\nmine = my_module\n")
     (tmp_path / "my_module.py").write_text(PLUGIN)
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(tiny_config(training={"method": "mine"})))
     assert "mine" in cli("run", "--workers", "2", "--threads", "2", PYTHONPATH=str(tmp_path)).stdout

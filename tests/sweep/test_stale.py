@@ -366,3 +366,12 @@ def test_a_sweep_that_will_not_fit_on_the_disk_is_refused_and_one_that_will_is_n
     assert not with_room(0.9 * need, no_checkpoint=True).failed
     shutil.rmtree("results")
     assert not with_room(1.3 * need).failed
+
+
+def test_the_disk_check_builds_few_of_a_large_grids_methods(monkeypatch):
+    built = []
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: types.SimpleNamespace(free=1e9))
+    monkeypatch.setattr("noisegraph.sweep.disk.checkpoint_bytes", lambda spec, data: built.append(spec) or 10**7)
+    with pytest.raises(InputError, match=r"4\.0 GB are checkpoints"):
+        run_sweep(tiny_config(model={"hidden_channels": {"sweep": list(range(1, 201))}}))
+    assert len(built) < 10

@@ -2,7 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from noisegraph.sweep.cells import Cell
 
 _RUN_BYTES = 30_000  # A run's folder and its small files, each of which takes whole blocks.
 _EPOCH_BYTES = 600  # An epoch's entry in the log and its row of the curves.
+_MEASURED_PER_METHOD = 8
 
 
 class DiskBudget:
@@ -27,21 +29,20 @@ class DiskBudget:
 
     def reserve(self, cells: Sequence[Cell], dataset: Dataset) -> None:
         """Add the cells of one dataset, and raise once the total is more than is free."""
-        alike: dict[tuple[int, int, str], tuple[Spec, int]] = {}
+        alike: dict[tuple[str, int, str], tuple[Spec, int]] = {}
         for cell in (cell for cell in cells if not cell.spec.options.eval_only):
             # A run that --force replaces gives its room back.
             runs = sum(stamp is None or not cell.spec.options.force for stamp in cell.pending.values())
             spec, epochs = cell.spec, _sure_epochs(cell.spec)
             self._logs += runs * (_RUN_BYTES + len(dataset.labels) + epochs * _EPOCH_BYTES)
             if runs and spec.options.save_checkpoint:
-                key = (id(spec.model), id(spec.training), repr(spec.params))  # Cells share their blocks.
+                key = (spec.training.method, id(spec.model), repr(spec.params))  # Cells share their blocks.
                 files = runs * (1 + epochs * spec.training.checkpoint_every_epoch)
                 alike[key] = spec, files + alike.get(key, (spec, 0))[1]
         # Measuring a checkpoint means building the method, which a sweep that is sure to fit is spared.
         most = sum(files * _most_checkpoint_bytes(spec, dataset) for spec, files in alike.values())
-        for spec, files in alike.values() if self._logs + self._checkpoints + most > self._free else ():
-            with suppress(Exception):  # A method that cannot be built fails its own runs, and says why there.
-                self._checkpoints += files * checkpoint_bytes(spec, dataset)
+        if self._logs + self._checkpoints + most > self._free:
+            self._checkpoints += _measured_bytes(alike.values(), dataset)
         if self._logs + self._checkpoints > self._free:
             raise InputError(self._refusal())
 
@@ -52,6 +53,21 @@ class DiskBudget:
             f"{self._checkpoints / 1e9:,.1f} GB are checkpoints, and {self._results} has {self._free / 1e9:,.1f} GB "
             f"free. {remedy}, or choose a results folder on a larger disk."
         )
+
+
+def _measured_bytes(groups: Iterable[tuple[Spec, int]], dataset: Dataset) -> int:
+    """The size of each group's checkpoints. In a large grid, most count as the smallest that their method has shown."""
+    total, sizes = 0, defaultdict[str, list[int]](list)
+    for spec, files in sorted(groups, key=lambda group: -group[1]):
+        known = sizes[spec.training.method]
+        if len(known) < _MEASURED_PER_METHOD:
+            known.append(0)
+            with suppress(Exception):  # A method that cannot be built fails its own runs, and says why there.
+                known[-1] = checkpoint_bytes(spec, dataset)
+            total += files * known[-1]
+        else:
+            total += files * min(known)
+    return total
 
 
 def _most_checkpoint_bytes(spec: Spec, dataset: Dataset) -> float:
