@@ -27,7 +27,7 @@ from noisegraph.runs.graph_cache import graph_of, guarding
 from noisegraph.runs.identity import also_using
 from noisegraph.runs.problem import Problem, make_problem, noise_seed, run_seed
 from noisegraph.training import checkpoints, cost
-from noisegraph.training.loop import Epoch, epoch_without_validation, fit, selection_metric, snapshot
+from noisegraph.training.loop import Epoch, epoch_flops, fit, selection_metric, snapshot
 from noisegraph.training.method import Method
 
 _TRAINING_PARAMS = ("method", "lr", "weight_decay", "epochs", "patience", "oversmoothing_every")
@@ -114,7 +114,7 @@ def _run(job: Job, problem: Problem) -> Record:
 
     with cost.measuring() as training_cost:
         outcome = fit(method, observe)
-        cost.add_repeated(lambda: epoch_without_validation(method, outcome.last_epoch), outcome.loop_epochs)
+        cost.add_repeated(lambda: epoch_flops(method, outcome.last_epoch), outcome.loop_epochs)
     epoch_log = history.epoch_log()
     seconds = round(clock(task.device) - started, 4)
     result, classes, positive = _evaluate(method, problem)

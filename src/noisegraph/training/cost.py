@@ -48,11 +48,11 @@ class TrainingCost:
         self._total_at_last_step = 0
         self._steps_of: WeakKeyDictionary[Optimizer, _Steps] = WeakKeyDictionary()
         self._all_steps: list[_Steps] = []  # These outlive their optimisers.
-        self._repeated: list[tuple[Callable[[], object], int]] = []
+        self._repeated: list[tuple[Callable[[], int], int]] = []
 
     def total(self) -> int:
-        """All the FLOPs. It runs the work that was given to `add_repeated`, so call it after the model is scored."""
-        repeated = sum(times * flops.count(work) for work, times in self._repeated if times)
+        """All the FLOPs. The counts given to `add_repeated` take real steps, so call it after the model is scored."""
+        repeated = sum(times * count_once() for count_once, times in self._repeated if times)
         return self._counter.total + sum(steps.skipped_flops for steps in self._all_steps) + repeated
 
     def _start(self) -> None:
@@ -119,7 +119,7 @@ def resume() -> None:
         cost._counter.start()
 
 
-def add_repeated(work: Callable[[], object], times: int) -> None:
-    """Account for a loop that ran uncounted: `work` costs what one of its `times` rounds did, and is run later."""
+def add_repeated(count_once: Callable[[], int], times: int) -> None:
+    """Account for `times` rounds of a loop that ran uncounted. `count_once` is called later, for the FLOPs of one."""
     if cost := _current.get():
-        cost._repeated.append((work, times))
+        cost._repeated.append((count_once, times))

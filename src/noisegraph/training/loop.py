@@ -16,6 +16,7 @@ from noisegraph.backbones.network import Output
 from noisegraph.core.errors import DivergedError
 from noisegraph.core.notices import add_notice
 from noisegraph.core.scores import headline_metric
+from noisegraph.graph import flops
 from noisegraph.graph.dense import cross_entropy, softmax
 from noisegraph.metrics.classification import class_counts, macro_scores, roc_auc
 from noisegraph.training import cost
@@ -145,12 +146,16 @@ def train_epoch(method: Method, epoch: int) -> float:
     return _mean(_take_steps(method, epoch))
 
 
-def epoch_without_validation(method: Method, epoch: int) -> None:
-    """The part of an epoch that counts as training in the FLOPs: its steps, and `end_epoch`."""
-    _take_steps(method, epoch)
-    method.eval()
-    with torch.no_grad():
-        method.end_epoch(epoch)
+def epoch_flops(method: Method, epoch: int) -> int:
+    """Train for one more epoch, and return the FLOPs of its steps and of `end_epoch`. Validation does not count."""
+
+    def work() -> None:
+        _take_steps(method, epoch)
+        method.eval()
+        with torch.no_grad():
+            method.end_epoch(epoch)
+
+    return flops.count(work)
 
 
 def selection_metric(task: Task) -> Selection:

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+from noisegraph.core.registry import lookup
 from noisegraph.core.runtime import seeded
 from noisegraph.training import cost
 from noisegraph.training.config import TrainingConfig
-from noisegraph.training.loop import fit, train_epoch
+from noisegraph.training.loop import epoch_flops, fit
 from noisegraph.training.method import Classifier
 from noisegraph.training.task import Task
 
@@ -33,4 +34,13 @@ def train_base_model(task: Task, seed: int) -> tuple[Classifier, int]:
 def add_base_model_flops(task: Task, epochs: int) -> None:
     """Add epochs of plain training to the run's FLOPs. A new model is counted, so the trained one need not be kept."""
     task = replace(task)  # A copy holds no cached batches.
-    cost.add_repeated(lambda: train_epoch(Classifier(None, task), 0), epochs)
+
+    def count() -> int:
+        return epoch_flops(Classifier(None, task), 0)
+
+    def count_once_for_the_graph() -> int:
+        return task.train.graph.latest("base model flops", (task.model, task.num_classes), count)
+
+    # On the whole graph, an epoch of a built-in backbone costs the same in every run.
+    same_in_every_run = task.training.batch_size is None and lookup("backbone", task.model.name).built_in
+    cost.add_repeated(count_once_for_the_graph if same_in_every_run else count, epochs)
