@@ -35,7 +35,7 @@ def dataset_of(job: Job, saved: Path | None = None) -> Dataset:
 
     The latest is kept, as the next job usually needs the same.
     """
-    if (key := (job.generator["data"], job.spec.dataset)) in _latest:
+    if (key := _key(job.generator["data"], job.spec)) in _latest:
         return _latest[key]
     _latest.clear()
     dataset = _remember(job.spec, load_mapped(saved)) if saved else dataset_for(job.spec)
@@ -45,8 +45,13 @@ def dataset_of(job: Job, saved: Path | None = None) -> Dataset:
 
 
 def _remember(spec: Spec, dataset: Dataset) -> Dataset:
-    _latest[dataset.digest, spec.dataset] = dataset
+    _latest[_key(dataset.digest, spec)] = dataset
     return dataset
+
+
+def _key(digest: str, spec: Spec) -> tuple[str, DatasetConfig]:
+    # The tuner sets `test_seed` after the data has been loaded. It chooses the split and does not change the data.
+    return digest, spec.dataset.model_copy(update={"test_seed": None})
 
 
 def attempt(
