@@ -162,8 +162,10 @@ def predicts_on_an_unseen_graph(subject: Subject) -> None:
 
 @_check
 def trains_inductively_and_in_batches(subject: Subject) -> None:
-    inductive = [{"training.mode": "inductive"}] if lookup("method", subject.method).traits["inductive"] else []
-    for changes in (*inductive, {"training.batch_size": 16}):
+    modes: list[dict[str, Any]] = [{"training.batch_size": 16}]
+    if lookup("method", subject.method).traits["inductive"]:
+        modes.append({"training.mode": "inductive"})
+    for changes in modes:
         _require(subject.run(changes).log["best_epoch"] is not None, f"No epoch is usable with {changes}.")
 
 
