@@ -234,7 +234,7 @@ def test_a_call_leaves_the_process_as_it_found_it(tmp_path):
     assert done.stdout == "[] True\n", done.stderr
 
 
-OWN_THRESHOLD = """
+IS_MAPPED = """
 import ctypes
 from noisegraph.core.allocator import keeping_freed_memory
 
@@ -242,12 +242,12 @@ libc = ctypes.CDLL(None)
 libc.sbrk.restype = libc.malloc.restype = ctypes.c_void_p
 with keeping_freed_memory():
     pass
-print(libc.malloc(100 << 20) < libc.sbrk(ctypes.c_long(0)))
+print(libc.malloc(20 << 20) > libc.sbrk(ctypes.c_long(0)))
 """
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="looks at glibc's allocator")
-@pytest.mark.parametrize("setting", [{"MALLOC_MMAP_THRESHOLD_": "200000000"}, {}])
-def test_a_threshold_that_the_user_has_set_for_malloc_stays(setting):
-    in_heap = subprocess.check_output([sys.executable, "-c", OWN_THRESHOLD], env=os.environ | setting, text=True)
-    assert in_heap == f"{bool(setting)}\n"
+@pytest.mark.parametrize("setting", [{"MALLOC_MMAP_THRESHOLD_": "30000000"}, {}])
+def test_the_size_from_which_malloc_maps_a_block_stays(setting):
+    mapped = subprocess.check_output([sys.executable, "-c", IS_MAPPED], env=os.environ | setting, text=True)
+    assert mapped == f"{not setting}\n"

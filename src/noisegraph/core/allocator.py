@@ -1,8 +1,7 @@
-"""Making glibc's `malloc` keep the memory of one epoch's tensors for the next.
+"""Keeping the memory of one epoch's tensors for the next.
 
-By default it gives each large block a mapping of its own, and returns freed memory to the kernel, which must then zero
-it again page by page. Two thresholds control this: the size from which a block gets its own mapping, and how much free
-memory is kept. On systems without glibc they are not touched.
+Left to itself, glibc hands that memory back to the kernel, which zeroes it again page by page. Its thresholds for this
+can be set but not read or reset, so they are changed only in processes of our own.
 """
 
 import ctypes
@@ -12,18 +11,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
-import psutil
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # The options' numbers in malloc.h.
 _KEPT_BYTES = 512 << 20
-_GLIBC_KEPT_BYTES = 64 << 20  # glibc raises the threshold by itself as a program frees large arrays, up to this value.
-_MALLOC_VARIABLES = ("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_", "MALLOC_TOP_PAD_", "MALLOC_MMAP_MAX_")
-_keeping = False
+_MOST_BLOCKS = 256  # Each costs a page fault. A process that has freed large arrays gets larger blocks.
+_tuned = False
 
 
 def tune_allocator() -> None:
     """Keep freed memory for the rest of this process's life. Only for a command or a worker."""
-    _keep(_KEPT_BYTES)
+    global _tuned
+    _tuned = True
+    if libc := _glibc():
+        trim_threshold, mmap_threshold = -1, -3
+        libc.mallopt(mmap_threshold, _KEPT_BYTES // 2)
+        libc.mallopt(trim_threshold, _KEPT_BYTES)
     # oneDNN keeps a kernel for each of the last 1,024 shapes, and every mini-batch has its own. Scattered among
     # the freed tensors, they stop that memory from being reused, which on a large graph wastes gigabytes.
     for cache_size in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
@@ -32,34 +32,37 @@ def tune_allocator() -> None:
 
 @contextmanager
 def keeping_freed_memory() -> Iterator[None]:
-    """Keep freed memory during the block, in a process that belongs to the user.
+    """Keep freed memory during the block, and change no setting.
 
-    The thresholds cannot be read, so afterwards they get the highest values that glibc would choose by itself.
-    They are left alone if the user has set up `malloc` through the environment.
+    glibc shrinks its heap only from the end, and fills gaps in it before it asks the kernel for more. So this extends
+    the heap with blocks that it never writes to, and frees all but the last, which leaves one wide gap for tensors.
     """
-    configured = "glibc.malloc" in os.environ.get("GLIBC_TUNABLES", "") or any(map(os.getenv, _MALLOC_VARIABLES))
-    if _keeping or configured or not (libc := _glibc()):
+    if _tuned or not (libc := _glibc()):
         yield
         return
-    resident = psutil.Process().memory_info().rss
-    _keep(_KEPT_BYTES)
+    blocks, count, size, total = (ctypes.c_void_p * _MOST_BLOCKS)(), 0, 16 << 20, 0
+    while total < _KEPT_BYTES and count < _MOST_BLOCKS and size >= 1 << 16 and (block := libc.malloc(size)):
+        # A block with a mapping of its own, outside the heap, has a usable size that is a multiple of 16.
+        if libc.malloc_usable_size(block) % 16:
+            blocks[count], count, total = block, count + 1, total + size
+        else:
+            libc.free(libc.realloc(block, 1))  # Freed at its full size, it would raise glibc's thresholds.
+            size //= 2
+    for index in range(count - 1):
+        libc.free(blocks[index])
     try:
         yield
     finally:
-        _keep(_GLIBC_KEPT_BYTES)
-        bytearray(1 << 17)  # glibc looks at the new threshold only when a block of at least 64 kB is freed.
-        if psutil.Process().memory_info().rss > resident + _KEPT_BYTES:
-            libc.malloc_trim(0)  # This also returns the gaps between blocks in use, but it walks the whole heap.
-
-
-def _keep(size: int) -> None:
-    global _keeping
-    _keeping = size == _KEPT_BYTES
-    if libc := _glibc():
-        libc.mallopt(_M_MMAP_THRESHOLD, size // 2)  # The same ratio as glibc's own.
-        libc.mallopt(_M_TRIM_THRESHOLD, size)
+        libc.free(blocks[max(count - 1, 0)])
 
 
 @cache
 def _glibc() -> ctypes.CDLL | None:
-    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+    if platform.libc_ver()[0] != "glibc":
+        return None
+    libc, pointer, size = ctypes.CDLL(None), ctypes.c_void_p, ctypes.c_size_t
+    libc.malloc.argtypes, libc.malloc.restype = [size], pointer
+    libc.realloc.argtypes, libc.realloc.restype = [pointer, size], pointer
+    libc.malloc_usable_size.argtypes, libc.malloc_usable_size.restype = [pointer], size
+    libc.free.argtypes, libc.free.restype = [pointer], None
+    return libc
