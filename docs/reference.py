@@ -14,6 +14,7 @@ SECTIONS = {
     "Writing a method": (
         "Method",
         "Classifier",
+        "Transductive",
         "Task",
         "Batch",
         "Graph",

@@ -19,7 +19,7 @@ _HOMES = {
     "runs.on_arrays": ("corrupt_labels", "oversmoothing"),
     "sweep.api": ("run_experiment", "run_sweep"),
     "sweep.comparison": ("compare",),
-    "training.method": ("Classifier", "Method"),
+    "training.method": ("Classifier", "Method", "Transductive"),
     "training.optim": ("descend",),
     "training.task": ("Batch", "Task"),
     "tuning": ("tune",),
@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from noisegraph.sweep.comparison import compare as compare
     from noisegraph.training.method import Classifier as Classifier
     from noisegraph.training.method import Method as Method
+    from noisegraph.training.method import Transductive as Transductive
     from noisegraph.training.optim import descend as descend
     from noisegraph.training.task import Batch as Batch
     from noisegraph.training.task import Task as Task

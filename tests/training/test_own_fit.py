@@ -9,11 +9,10 @@ import torch.nn.functional as F
 from support import tiny_config
 
 import noisegraph
-from noisegraph import Classifier, InputError, Method, Output
+from noisegraph import Classifier, InputError, Method, Output, Transductive
 from noisegraph.config import load_config
 from noisegraph.contract import Subject, check_method
 from noisegraph.core.registry import COMPONENTS, lookup
-from noisegraph.training.method import Transductive
 from noisegraph.training.noise_model import HeldOutScores, fit_noise_model
 from noisegraph.tuning.space import search_space
 

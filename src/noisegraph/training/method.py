@@ -187,7 +187,7 @@ class Transductive(Method, inductive=False, batched_evaluation=False):
 
     Example:
         >>> from noisegraph.contract import check_method
-        >>> from noisegraph.training.method import Transductive
+        >>> from noisegraph import Transductive
         >>> class Propagated(Transductive, name="propagated"):
         ...     def fit_predict(self, graph, train, val):
         ...         votes = graph.x.new_zeros(graph.num_nodes, self.task.num_classes)
