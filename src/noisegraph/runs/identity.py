@@ -30,8 +30,11 @@ _LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn", "pydantic")
 
 
 def generator(spec: Spec, data_digest: str) -> dict[str, Any]:
-    """The `generator` entry of a run's log."""
-    own = _own(spec)
+    """What generates the runs of a cell: the data, the revisions of noisegraph's parts and the user's own code.
+
+    It is stored under `generator` in each run's log. Together with the config and the run id, it is the run's identity.
+    """
+    own = _plugins_of(spec)
     plugins = {component.key: plugin_digest(component) for component in own}
     for component in own:
         plugins |= {f"file {key}": file for key, file in named_files(component, spec.params_of(component.kind)).items()}
@@ -51,7 +54,7 @@ def generator(spec: Spec, data_digest: str) -> dict[str, Any]:
 
 def generator_key(spec: Spec) -> Hashable:
     """Equal for cells that have the same `generator` on the same data. It is much quicker to compute."""
-    own = [repr(spec.params.get(component.block)) for component in _own(spec)]
+    own = [repr(spec.params.get(component.block)) for component in _plugins_of(spec)]
     return spec.choices, *parts_used(_blocks(spec), ()), *own
 
 
@@ -76,7 +79,9 @@ def change_since(header: Mapping[str, Any], spec: Spec, now: Mapping[str, Any]) 
         return "it was not stored by noisegraph"
     if then.get("data") != now["data"]:
         return f"the data of {spec.dataset.name} has changed"
-    return _revised(header, now) or _edited(then, now) or _resettled(header.get("config", {}), spec)
+    return (
+        _changed_revision(header, now) or _changed_plugin(then, now) or _changed_setting(header.get("config", {}), spec)
+    )
 
 
 @cache
@@ -90,8 +95,8 @@ def environment() -> dict[str, str]:
     }
 
 
-def _own(spec: Spec) -> list[Component]:
-    """A cell's plug-ins. What that of a dataset does is all in the digest of the data."""
+def _plugins_of(spec: Spec) -> list[Component]:
+    """A cell's plug-ins. A dataset's plug-in is left out, since the digest of the data shows all that it does."""
     chosen = (COMPONENTS[kind][name] for kind, name in zip(CHOICES, spec.choices, strict=True) if kind != "dataset")
     return [component for component in chosen if not component.built_in]
 
@@ -101,7 +106,7 @@ def _blocks(spec: Spec) -> dict[str, Any]:
     return {"model": vars(spec.model), "training": vars(spec.training), "noise": vars(spec.noise)}
 
 
-def _revised(header: Mapping[str, Any], now: Mapping[str, Any]) -> str:
+def _changed_revision(header: Mapping[str, Any], now: Mapping[str, Any]) -> str:
     if (then := revisions_of(header)) == now["revisions"]:
         return ""
     current = current_revisions()
@@ -113,7 +118,7 @@ def _revised(header: Mapping[str, Any], now: Mapping[str, Any]) -> str:
     return next((f"it did not use noisegraph's {key}" for key in now["revisions"] if key not in then), "")
 
 
-def _edited(then: Mapping[str, Any], now: Mapping[str, Any]) -> str:
+def _changed_plugin(then: Mapping[str, Any], now: Mapping[str, Any]) -> str:
     before, after = then.get("plugins", {}), now["plugins"]
     if after and "revisions" not in then:
         return "the version of noisegraph that stored it did not record all that a plug-in depends on"
@@ -127,7 +132,7 @@ def _edited(then: Mapping[str, Any], now: Mapping[str, Any]) -> str:
     return ""
 
 
-def _resettled(config: Mapping[str, Any], spec: Spec) -> str:
+def _changed_setting(config: Mapping[str, Any], spec: Spec) -> str:
     """A setting that differs, as one does when its default has moved."""
     if config == spec.config:
         return ""

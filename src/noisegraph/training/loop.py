@@ -131,9 +131,9 @@ def train_epochs(method: Method) -> None:
             best_state = snapshot(method) if training.restore_best else None
         warming_up = in_warmup or index < extended_warmup or method.warming_up(index)
         if improved or warming_up or index == 0:
-            logits_before_wait = train.logits
+            logits_at_last_gain = train.logits
         if stop(score, improved, warming_up):
-            if not may_extend or has_begun_to_learn(logits_before_wait, given_labels):
+            if not may_extend or has_begun_to_learn(logits_at_last_gain, given_labels):
                 break
             extended_warmup = 2 * (index + 1)
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from noisegraph.datasets.reading.column_leaks import copy_errors
+from noisegraph.datasets.reading.column_leaks import mismatch_rate
 from noisegraph.datasets.reading.labels import Labels
 
 CLASSES = np.array(["a", "b", "c"], object)
@@ -41,5 +41,5 @@ def test_against_plain_counting(seed, nodes, variety, changed):
     codes = np.where(rng.random(len(codes)) < changed, rng.integers(-1, variety, len(codes)), codes)
     pairs = [pair for pair in zip(codes.tolist(), labels.tolist(), strict=True) if pair[1] >= 0]
     expected = min(errors(pairs), errors([pair for pair in pairs if pair[0] >= 0]))
-    found = copy_errors(list(map(str, range(variety))), codes, Labels(labels, CLASSES[labels], CLASSES))
+    found = mismatch_rate(list(map(str, range(variety))), codes, Labels(labels, CLASSES[labels], CLASSES))
     assert found == pytest.approx(expected)

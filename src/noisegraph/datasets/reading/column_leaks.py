@@ -14,7 +14,7 @@ from noisegraph.datasets.reading.encoders import IDEOGRAPH, LETTER
 from noisegraph.datasets.reading.labels import Labels
 
 COPY_ERRORS, NEAR_COPY_ERRORS = 0.1, 0.2
-"""Up to these values of `copy_errors`, a column is left out as a copy, or is kept with a warning."""
+"""Up to these values of `mismatch_rate`, a column is left out as a copy, or is kept with a warning."""
 
 CLASS_NAME_ERRORS = 0.2
 """A column that uses the names of the classes is a copy even if this share of its rows name another class."""
@@ -34,7 +34,7 @@ class _Contingency(NamedTuple):
     counts: np.ndarray
 
 
-def copy_errors(names: Sequence[str], codes: np.ndarray, labels: Labels, *, ordered: bool = False) -> float:
+def mismatch_rate(names: Sequence[str], codes: np.ndarray, labels: Labels, *, ordered: bool = False) -> float:
     """Measure how far a column is from being a copy of the label, from 0 (a copy) to 1 (unrelated).
 
     Args:

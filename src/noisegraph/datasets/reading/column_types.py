@@ -112,7 +112,7 @@ class _ColumnReader:
         if len(levels) > MAX_CLASSES:
             return typed
         codes = np.where(present, levels.searchsorted(values), -1)
-        errors = column_leaks.copy_errors(list(map(cells.to_str, levels.tolist())), codes, self.labels, ordered=True)
+        errors = column_leaks.mismatch_rate(list(map(cells.to_str, levels.tolist())), codes, self.labels, ordered=True)
         return self._checked_for_leak(typed, errors)
 
     def _categories(self, names: list[str], codes: np.ndarray) -> TypedColumn:
@@ -123,7 +123,7 @@ class _ColumnReader:
             return self._without_class_names(names, codes)
         block, shared = encoders.counts(rows, codes[rows], names, len(codes))
         typed = self._typed("category", f"{len(names):,} values", block, shared)
-        errors = column_leaks.copy_errors(names, codes, self.labels)
+        errors = column_leaks.mismatch_rate(names, codes, self.labels)
         typed = typed if shared else self._typed("identifier", "no two nodes share a value")
         return self._checked_for_leak(typed, errors)
 

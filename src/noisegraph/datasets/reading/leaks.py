@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from noisegraph.datasets.reading import cells, encoders
-from noisegraph.datasets.reading.column_leaks import COPY_ERRORS, copy_errors
+from noisegraph.datasets.reading.column_leaks import COPY_ERRORS, mismatch_rate
 from noisegraph.datasets.reading.column_types import COPY, TypedColumn
 from noisegraph.datasets.reading.feature_leaks import leaking
 from noisegraph.datasets.reading.labels import Labels
@@ -76,7 +76,7 @@ def _is_a_copied_category(block: encoders.FeatureBlock, names: Sequence[str], la
         return False
     codes = np.full(block.shape[0], -1)
     codes[np.diff(block.indptr) > 0] = block.indices
-    return copy_errors(names or [""] * block.shape[1], codes, labels) <= COPY_ERRORS
+    return mismatch_rate(names or [""] * block.shape[1], codes, labels) <= COPY_ERRORS
 
 
 def _marked_as_copy(column: TypedColumn) -> TypedColumn:
