@@ -1,13 +1,19 @@
 import os
+import signal
 
 import pytest
 import torch
+import tqdm
 from hypothesis import settings
 from sweeps import bench as bench
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)
+# A download's progress bar would leave a thread behind, and every later test would have to spawn its workers.
+tqdm.tqdm.monitor_interval = 0
+# A shell ignores Ctrl-C in a background job, and the commands that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

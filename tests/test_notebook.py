@@ -68,7 +68,9 @@ def test_it_runs_and_an_edited_method_runs_anew(monkeypatch, tmp_path):
     client.execute()
 
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
-    assert [output for output in outputs if output.output_type == "stream" or "Warning" in str(output)[:500]] == []
+    (message,) = [output for output in outputs if output.output_type == "stream" or "Warning" in str(output)[:500]]
+    assert message in again.outputs
+    assert message.text.startswith("Stale, as the code of the plug-in method trimmed")
     assert len({count for frame in client.frames for count in re.findall(r"(\d+)/45", frame)}) > 2
     assert shown(cells["sweep"]).count("95% interval") == 3
     assert all(shown(cells[name]).startswith("<iframe") for name in ("report", "audit"))

@@ -22,7 +22,6 @@ from noisegraph.config.plugins.imports import imported_files
 from noisegraph.config.plugins.meaning import code_digest
 from noisegraph.core.registry import COMPONENTS, lookup
 from noisegraph.results import store
-from noisegraph.runs import identity
 
 LOSS = "import torch\nSIGN = +1\ndef loss(logits, labels):\n    return SIGN * torch.nn.functional.cross_entropy(logits, labels)\n"  # noqa: E501
 METHOD = """
@@ -239,6 +238,15 @@ def raise_revision(monkeypatch, kind, name):
     monkeypatch.setitem(COMPONENTS[kind], name, replace(component, revision=component.revision + 1))
 
 
+def lower_stored_revision(key):
+    """Make the stored runs that used a part look as if they had used an earlier revision of it."""
+    for path in Path("results").glob("*/run_1/training_log.json"):
+        log = json.loads(path.read_text())
+        if key in log["generator"]["revisions"]:
+            log["generator"]["revisions"][key] -= 1
+            path.write_text(json.dumps(log))
+
+
 def test_a_new_revision_redoes_only_the_runs_that_used_it(monkeypatch, caplog):
     from noisegraph.methods.gce import GCE
 
@@ -258,12 +266,12 @@ def test_a_new_revision_redoes_only_the_runs_that_used_it(monkeypatch, caplog):
     raise_revision(monkeypatch, "method", "rtgnn")
     raise_revision(monkeypatch, "sampler", "neighbor")
     assert redone(sweep) == []
-    raise_revision(monkeypatch, "method", "gce")
+    lower_stored_revision("method gce")
     assert redone(sweep) == ["gce", "heir"]
     assert "noisegraph's method gce gives other results now" in caplog.text
-    raise_revision(monkeypatch, "backbone", "mlp")
+    lower_stored_revision("backbone mlp")
     assert redone(sweep) == ["hybrid"]
-    monkeypatch.setitem(identity.CORE_REVISIONS, "training", 99)
+    lower_stored_revision("training")
     assert len(redone(sweep)) == 4
 
 
