@@ -1,7 +1,7 @@
 """Where files go, and writing them so that a reader never sees half of one."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,6 +13,11 @@ PathLike = str | os.PathLike[str]
 def user_path(path: PathLike) -> Path:
     """A path as a shell reads it: `~` is the home folder, and an unknown `~name` stays as it is."""
     return Path(os.path.expanduser(path))  # noqa: PTH111  (pathlib raises on the latter)
+
+
+def nearest_existing(path: Path, exists: Callable[[Path], bool] = os.path.lexists) -> Path:
+    """The path itself, or else the closest folder above it that exists. By default a broken link exists too."""
+    return next(filter(exists, (path, *path.absolute().parents)))
 
 
 def cache_folder() -> Path:

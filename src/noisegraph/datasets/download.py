@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from noisegraph._version import __version__
 from noisegraph.core.errors import InputError
-from noisegraph.core.files import cache_folder
+from noisegraph.core.files import cache_folder, nearest_existing
 from noisegraph.core.locks import locked
 from noisegraph.datasets.checksums import SHA256
 
@@ -83,7 +83,7 @@ def _any_case(pattern: str) -> str:
 
 
 def _writable(folder: Path) -> bool:
-    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    nearest = nearest_existing(folder)
     return os.access(nearest, os.W_OK) and nearest.is_dir()
 
 

@@ -1,6 +1,5 @@
 """Reading results folders into cells. A cell is the runs of one config, whose scores may be averaged."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -230,7 +229,7 @@ def _advice_for_empty(folder: Path) -> str:
 
 
 def _run_ids(folder: Path) -> list[int]:
-    return [int(path.name[4:]) for path in folder.glob("run_*") if re.fullmatch(r"run_[1-9]\d*", path.name)]
+    return store.run_ids_among(path.name for path in folder.glob("run_*"))
 
 
 def _read_folder(folder: Path, plan: Mapping[str, Any]) -> tuple[Mapping[str, Any], dict[int, StoredRun]]:

@@ -80,6 +80,11 @@ def run_folder(cell: Path, run_id: int) -> Path:
     return cell / f"run_{run_id}"
 
 
+def run_ids_among(names: Iterable[str]) -> list[int]:
+    """The ids of the runs whose folders are among these names in a cell's folder."""
+    return [int(match[1]) for name in names if (match := re.fullmatch(r"run_([1-9]\d*)", name))]
+
+
 def checkpoint_file(cell: Path, run_id: int) -> Path:
     return cell / f"best_run_{run_id}.pt"
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from noisegraph.config import Config, Spec, load_config
 from noisegraph.core.errors import InputError
-from noisegraph.core.files import PathLike, user_path
+from noisegraph.core.files import PathLike, nearest_existing, user_path
 from noisegraph.core.runtime import default_settings
 from noisegraph.datasets import Dataset, from_memory
 from noisegraph.runs.problem import noise_seed
@@ -51,7 +51,7 @@ def with_flags(overrides: Mapping[str, Any] | None, **flags: Any) -> dict[str, A
 def output_folder(path: PathLike) -> Path:
     """A folder that exists or can be made, so that no training ends with nowhere to put its result."""
     folder = user_path(path)
-    nearest = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
+    nearest = nearest_existing(folder)
     if not nearest.is_dir():
         raise InputError(f"Nothing can be saved in {folder}, because {nearest} is not a folder. Name another place.")
     if not os.access(nearest, os.W_OK | os.X_OK):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from noisegraph.config import Spec
 from noisegraph.core.errors import InputError
+from noisegraph.core.files import nearest_existing
 from noisegraph.datasets import Dataset
 from noisegraph.runs.run import checkpoint_bytes
 from noisegraph.sweep.cells import Cell
@@ -23,7 +24,7 @@ class DiskBudget:
 
     def __init__(self, results: Path) -> None:
         self._results = results
-        nearest = next(path for path in (results, *results.absolute().parents) if os.path.exists(path))  # noqa: PTH110
+        nearest = nearest_existing(results, os.path.exists)
         self._free = shutil.disk_usage(nearest).free
         self._logs = self._checkpoints = 0
 

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -115,9 +114,9 @@ class _Survey:
         cell.pending = {}
         names = os.listdir(cell.folder)  # noqa: PTH208
         tidy(cell.folder, (name for name in names if name.startswith(".")))
-        stored = {int(match[1]) for name in names if (match := re.fullmatch(r"run_([1-9]\d*)", name))}
+        stored = set(store.run_ids_among(names))
         earlier = [] if cell.spec.options.force else replacing.places_aside(cell)
-        aggregate, whole = store.Aggregate(cell.spec.config), True
+        aggregate = store.Aggregate(cell.spec.config)
         # Runs beyond num_runs are looked at too, since a report reads them.
         for run_id in sorted(stored.union(cell.run_ids)):
             folder = store.run_folder(cell.folder, run_id)
@@ -129,12 +128,12 @@ class _Survey:
             if run_id not in cell.run_ids:
                 continue
             if (change or run.state != "complete") and (place := replacing.find_true(cell, run_id, earlier)):
-                self.true_again[cell][run_id], whole = place, False
+                self.true_again[cell][run_id] = place
             elif change or self._is_due(cell, run_id, run, stamp):
-                cell.pending[run_id], whole = stamp, False
-            elif whole:
+                cell.pending[run_id] = stamp
+            elif not cell.pending:
                 aggregate.add(run)
-        if whole:
+        if not cell.pending and cell not in self.true_again:
             aggregate.write(cell.folder)
 
     def _is_due(self, cell: Cell, run_id: int, run: StoredRun, stamp: int | None) -> bool:

@@ -3,7 +3,7 @@
 import hashlib
 import io
 import zipfile
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from torch import Tensor
 
 from noisegraph.core.errors import InputError
 from noisegraph.training.method import Method
+from noisegraph.training.state import map_state
 
 FORMAT = 2
 """In format 2, the tensors that several runs share are in a second file. A checkpoint in one file has format 1."""
@@ -46,7 +47,7 @@ def save_apart(
 
     content = _serialised([tensor.detach().cpu().clone() for tensor in shared])
     name = _name(content)
-    own = {"identity": identity, "history": history, "state": _replacing(state, placeholder)}
+    own = {"identity": identity, "history": history, "state": map_state(state, placeholder)}
     return _serialised({"format": FORMAT, "shared": name, **own}), {name: content}
 
 
@@ -64,7 +65,9 @@ def read(path: Path) -> bytes:
     if _name(content := beside.read_bytes()) != beside.name:
         raise InputError(f"{beside}, a part of {path.name}, is damaged. Train a run of its cell again, with --force.")
     shared = _loaded(content, "cpu")
-    state = _replacing(saved["state"], lambda value: shared[value[_PLACEHOLDER]] if _is_placeholder(value) else value)
+    state = map_state(
+        saved["state"], lambda value: shared[value[_PLACEHOLDER]] if _is_placeholder(value) else value, _is_placeholder
+    )
     return save(state, saved["identity"], saved["history"])
 
 
@@ -106,12 +109,6 @@ def _loaded(content: bytes, device: torch.device | str) -> Any:
         return torch.load(io.BytesIO(content), map_location=device, weights_only=True)
     except Exception as error:  # A damaged archive can fail in a dozen ways.
         raise InputError("The checkpoint is damaged, or is not one of noisegraph's. Train that run again.") from error
-
-
-def _replacing(state: Any, replace: Callable[[Any], Any]) -> Any:
-    if isinstance(state, dict) and not _is_placeholder(state):
-        return {key: _replacing(value, replace) for key, value in state.items()}
-    return [_replacing(value, replace) for value in state] if isinstance(state, list | tuple) else replace(state)
 
 
 def _is_placeholder(value: Any) -> bool:

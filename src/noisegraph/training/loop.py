@@ -21,6 +21,7 @@ from noisegraph.graph.dense import cross_entropy, softmax
 from noisegraph.metrics.classification import class_counts, macro_scores, roc_auc
 from noisegraph.training import cost
 from noisegraph.training.config import Selection
+from noisegraph.training.state import map_state
 from noisegraph.training.stopping import has_begun_to_learn, stopping_rule
 from noisegraph.training.task import Task
 
@@ -166,15 +167,7 @@ def selection_metric(task: Task) -> Selection:
 
 def snapshot(method: Method) -> dict[str, Any]:
     """A copy of the method's state that later steps leave alone."""
-    return _copied(method.state_dict())
-
-
-def _copied(state: Any) -> Any:
-    if isinstance(state, dict):
-        return {key: _copied(value) for key, value in state.items()}
-    if isinstance(state, list | tuple):
-        return [_copied(value) for value in state]
-    return state.detach().clone() if isinstance(state, Tensor) else state
+    return map_state(method.state_dict(), lambda value: value.detach().clone() if isinstance(value, Tensor) else value)
 
 
 def _passes(method: Method) -> tuple[Callable[[int], list[Tensor]], Callable[[int], _Validation]]:
