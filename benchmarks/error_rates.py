@@ -5,16 +5,16 @@
 """
 
 import argparse
-import csv
 from functools import cache
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from noisegraph import stats
 
-SCORES = Path(__file__).parents[1] / "studies" / "leaderboard-scores.csv"
+BOARDS = Path(__file__).parents[1] / "studies" / "leaderboard"
 RUNS = (2, 3, 5, 10, 30)
 MEAN, METHODS, SETTINGS, CLAIMS = 0.7, 28, 20, 5
 ALPHA = 1 - stats.LEVEL
@@ -25,11 +25,12 @@ RESAMPLES = 5000  # A tenth of a report's, which would take most of the time.
 def real():
     """Each leaderboard of 30 runs on Cora and Citeseer, as [methods, runs], with `standard` first."""
     boards = {}
-    with SCORES.open() as file:
-        for study, dataset, noise, method, _, *scores in csv.reader(file):
-            if study == "leaderboard":
-                boards.setdefault((dataset, noise), {})[method] = np.array(scores, dtype=float) / 100
-    return {name: np.array([board.pop("standard"), *board.values()]) for name, board in boards.items()}
+    for dataset in ("cora", "citeseer"):
+        table = pd.read_csv(BOARDS / dataset / "scores.csv", index_col="method")
+        for noise, cells in table.groupby("noise_type"):
+            order = ["standard", *cells.index.drop("standard")]
+            boards[dataset, noise] = cells.loc[order].filter(like="run_").to_numpy() / 100
+    return boards
 
 
 def any_board(rng):

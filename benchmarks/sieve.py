@@ -75,7 +75,7 @@ def accuracy(config, data, run_id):
 def leaderboard(args):
     stored = pd.read_csv(Path(__file__).parents[1] / "studies" / "leaderboard-scores.csv")
     for _, row in stored[stored.method == "sieve"].iterrows():
-        before, seed = row.filter(like="run_").dropna().to_numpy(float), 2027 if row.study == "leaderboard" else 2028
+        before, seed = row.filter(like="run_").to_numpy(float), 2028
         noise = {"type": row.noise_type} | ({} if row.noise_type == "clean" else {"rate": 0.3, "seed": seed})
         dataset = {"name": row.dataset} | ({"normalize": False} if row.dataset == "minesweeper" else {})
         folder = Path(args.results, "leaderboard", row.dataset, row.noise_type)

@@ -34,43 +34,43 @@ PUBLISHED = {
 
 def leaderboard(*names):
     """The methods of these boards, in the order of their mean over the noisy columns, with the time of a run."""
+    seconds = pd.concat(map(_scores, names)).groupby("method").seconds.mean()
     header, rows = _ranking(_columns(*names))
-    seconds = pd.concat(pd.read_csv(BOARDS / name / "scores.csv") for name in names).groupby("method").seconds.mean()
-    return (*header, "Seconds"), [(*row, f"{seconds[row[0].strip('`')]:.2f}") for row in rows]
+    return (*header, "Seconds"), [(*row, f"{seconds[method]:.2f}") for method, row in rows.items()]
 
 
 def untuned(*datasets):
-    """The same table for the boards on which no method was tuned. A later study in their file replaces a cell."""
+    """The same table for the boards on which no method was tuned."""
     table = pd.read_csv(STUDIES / "leaderboard-scores.csv")
-    groups = ((name, _groups(table[table.dataset == name])) for name in datasets)
-    return _ranking({(name, noise): group for name, by_noise in groups for noise, group in by_noise.items()})
+    groups = {name: _groups(table[table.dataset == name]) for name in datasets}
+    header, rows = _ranking({(name, noise): runs for name in datasets for noise, runs in groups[name].items()})
+    return header, list(rows.values())
 
 
-def leads(*names):
-    """`sieve` beside the rival with the best test score, in each column and in the mean of the synthetic ones."""
-    columns = _columns(*names)
-    groups = {_title(*column): group for column, group in columns.items()}
-    groups["Mean of the synthetic noise"] = _mean([group for (_, noise), group in columns.items() if noise in NOISES])
+def leads(names, means):
+    """`sieve` beside the rival with the best test score, in each column and in some means of noisy columns.
+
+    `means` gives each such mean a title, and lists its boards.
+    """
+    groups = {_title(*column): runs for column, runs in _columns(*names).items()}
+    groups |= {f"**{title}**": _noisy_mean(_columns(*boards)) for title, boards in means.items()}
     rows = []
-    for title, group in groups.items():
-        rival = max((method for method in group if method != "sieve"), key=lambda method: group[method].mean())
-        lead = stats.interval(group["sieve"] - group[rival])
-        scores = f"{group['sieve'].mean():.1f}", f"`{rival}`, {group[rival].mean():.1f}"
-        rows.append((title, *scores, f"{lead.mean:+.1f} [{lead.low:+.1f}, {lead.high:+.1f}]".replace("-", "−")))
-    return ("Column", "`sieve`", "Best rival", "Paired lead"), rows
+    for title, runs in groups.items():
+        scores = runs.mean()
+        rival = scores.drop("sieve").idxmax()
+        lead = stats.interval((runs["sieve"] - runs[rival]).dropna())
+        text = f"{lead.mean:+.1f} [{lead.low:+.1f}, {lead.high:+.1f}]".replace("-", "−")
+        rows.append((title, str(len(runs)), f"{scores['sieve']:.1f}", f"`{rival}`, {scores[rival]:.1f}", text))
+    return ("Column", "Draws", "`sieve`", "Best rival", "Paired lead"), rows
 
 
-def agreement(real, *names):
-    """Spearman's correlation of the methods' ranking on a board of real noise with that in each other column."""
-    (given,) = _columns(real).values()
-    halves = ({method: scores[start::2] for method, scores in given.items()} for start in (0, 1))
-    pairs = {_title(*column): (group, given) for column, group in _columns(*names).items()}
-    pairs["Its own odd and even draws"] = tuple(halves)
-    rows = []
-    for title, groups in pairs.items():
-        means = ([group[method].mean() for method in given] for group in groups)
-        rows.append((title, f"{stats.spearman(*means):.2f}".replace("-", "−")))
-    return ("Ranking", f"Correlation with that on `{real}`"), rows
+def agreement(real, synthetic):
+    """Spearman's correlation of the ranking on each board of real noise with that in each synthetic column."""
+    boards = list(_columns(*real).values())
+    pairs = {_title(*column): [(runs, given) for given in boards] for column, runs in _columns(*synthetic).items()}
+    pairs["Its own odd and even draws"] = [(given[::2], given[1::2]) for given in boards]
+    rows = [(title, *(_correlation(*pair) for pair in row)) for title, row in pairs.items()]
+    return ("Ranking", *(f"`{name}`" for name in real)), rows
 
 
 def records():
@@ -78,9 +78,11 @@ def records():
     rows = []
     for name, board in yaml.safe_load((BOARDS / "boards.yaml").read_text()).items():
         if (path := BOARDS / name / "record.json").exists():
-            record, cells = json.loads(path.read_text()), pd.read_csv(BOARDS / name / "scores.csv")
+            record, cells = json.loads(path.read_text()), _scores(name)
             counts = (
+                cells.method.nunique(),
                 board["trials"],
+                board["runs"],
                 cells.filter(like="run_").count().sum(),
                 cells.seconds.sum() * board["runs"] / 60,
             )
@@ -92,7 +94,7 @@ def records():
                     f"`{record['head'][:12]}`",
                 )
             )
-    return ("Board", "Trials of each method", "Scored runs", "Their minutes on one core", "Commit", "Head"), rows
+    return ("Board", "Methods", "Trials", "Draws", "Scored runs", "Their minutes on one core", "Commit", "Head"), rows
 
 
 def gains():
@@ -103,7 +105,7 @@ def gains():
         gaps, marks = {method: group[method] - group[BASELINE] for method in rows}, _marks(group)
         for method, text in _intervals(gaps, sign="+").items():
             gain = published[method] - published[BASELINE]
-            rows[method] += [f"{gain:+.1f}", f"{gaps[method][:3].mean():+.1f}", text + marks.get(method, "")]
+            rows[method] += [f"{gain:+.1f}", f"{gaps[method].head(3).mean():+.1f}", text + marks.get(method, "")]
     return header, [[cell.replace("-", "−") for cell in row] for row in rows.values()]
 
 
@@ -120,41 +122,49 @@ def orderings():
     return ("Published orderings", "Count", "Hold", "Cannot be told apart", "Reversed"), rows
 
 
+def _scores(name):
+    return pd.read_csv(BOARDS / name / "scores.csv")
+
+
 def _groups(table):
-    """noise → method → its scores, from a table with a row for each cell."""
-    groups = {}
-    for _, cell in table.iterrows():
-        groups.setdefault(cell.noise_type, {})[cell.method] = cell.filter(like="run_").dropna().to_numpy(float)
+    """For each noise type, the scores with a row for each run and a column for each method. A failed run is blank."""
+    groups = {noise: cells.set_index("method").filter(like="run_").T for noise, cells in table.groupby("noise_type")}
     return {noise: groups[noise] for noise in ("clean", *NOISES, "given") if noise in groups}
 
 
 def _columns(*names):
-    """(board, noise) → method → its scores."""
-    boards = {name: _groups(pd.read_csv(BOARDS / name / "scores.csv")) for name in names}
-    return {(name, noise): group for name, groups in boards.items() for noise, group in groups.items()}
+    """The `_groups` of several boards, under the board's name and the noise type."""
+    return {(name, noise): runs for name in names for noise, runs in _groups(_scores(name)).items()}
 
 
 def _title(name, noise):
     return f"`{name}`" if noise == "given" else f"`{name}`, {noise}"
 
 
-def _mean(groups):
-    """Each method's mean over these columns, draw by draw."""
-    return {method: np.mean([group[method] for group in groups], axis=0) for method in groups[0]}
-
-
 def _ranking(columns):
-    cells = []
-    for group in columns.values():
-        marks, tied = _marks(group), stats.tied_with_best([dict(enumerate(scores)) for scores in group.values()])
-        texts = zip(_intervals(group).items(), tied, strict=True)
-        cells.append(
-            {method: (f"**{text}**" if best else text) + marks.get(method, "") for (method, text), best in texts}
-        )
-    means = _mean([group for (_, noise), group in columns.items() if noise != "clean"])
-    order = sorted(means, key=lambda method: -means[method].mean())
-    header = ("Method", *(_title(*column) for column in columns))
-    return header, [(f"`{method}`", *(column[method] for column in cells)) for method in order]
+    """A header, and each method's row, in the order of the methods' means over the noisy columns."""
+    cells = [_cells(runs) for runs in columns.values()]
+    order = _noisy_mean(columns).mean().sort_values(ascending=False, kind="stable").index
+    rows = {method: (f"`{method}`", *(column[method] for column in cells)) for method in order}
+    return ("Method", *(_title(*column) for column in columns)), rows
+
+
+def _noisy_mean(columns):
+    """The mean of the noisy columns, draw by draw, for the methods and the draws that they all have."""
+    groups = [runs for (_, noise), runs in columns.items() if noise != "clean"]
+    return (sum(groups) / len(groups)).dropna(how="all").dropna(axis="columns", how="all")
+
+
+def _correlation(one, other):
+    means = pd.concat([one.mean(), other.mean()], axis="columns", join="inner")
+    return f"{stats.spearman(means[0], means[1]):.2f}".replace("-", "−")
+
+
+def _cells(runs):
+    """Each method's interval, in bold if it is tied with the best, and marked if it differs from the baseline."""
+    marks, tied = _marks(runs), stats.tied_with_best([runs[method].dropna().to_dict() for method in runs])
+    texts = zip(_intervals(runs).items(), tied, strict=True)
+    return {method: (f"**{text}**" if best else text) + marks.get(method, "") for (method, text), best in texts}
 
 
 def _repeated():
@@ -165,7 +175,7 @@ def _repeated():
 
 
 def _intervals(group, sign=""):
-    found = zip(group, stats.intervals(list(group.values())), strict=True)
+    found = zip(group, stats.intervals([group[method].dropna() for method in group]), strict=True)
     return {method: f"{one.mean:{sign}.1f} ± {one.half_width:.1f}" for method, one in found}
 
 
@@ -176,5 +186,5 @@ def _marks(group):
 
 def _signs(gaps):
     """For each series of paired differences, its sign if it survives Holm's correction among them, or else 0."""
-    p_values = stats.holm([stats.paired_p(gap) for gap in gaps])
+    p_values = stats.holm([stats.paired_p(gap.dropna()) for gap in gaps])
     return [int(np.sign(gap.mean())) * int(p < 0.05) for gap, p in zip(gaps, p_values, strict=True)]

@@ -17,6 +17,8 @@ from noisegraph.params import Among, Range
 
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 _TYPES = {"integer": "integer", "number": "number", "boolean": "true, false", "string": "text", "array": "list"}
+_FEW_LABELS = ("cora", "citeseer")
+_REAL_NOISE = ("cora-gpt", "facebook-pages")
 
 
 def settings():
@@ -50,27 +52,28 @@ def api():
 
 
 def few_labels():
-    return _table(*boards.leaderboard("cora"))
+    return _table(*boards.leaderboard(*_FEW_LABELS))
 
 
-def real_noise():
+def cora_gpt():
     return _table(*boards.leaderboard("cora-gpt"))
 
 
+def facebook_pages():
+    return _table(*boards.leaderboard("facebook-pages"))
+
+
 def agreement():
-    return _table(*boards.agreement("cora-gpt", "cora"))
+    return _table(*boards.agreement(_REAL_NOISE, _FEW_LABELS))
 
 
 def leads():
-    return _table(*boards.leads("cora", "cora-gpt"))
+    means = {"Mean of the synthetic noise": _FEW_LABELS, "Mean of the real noise": _REAL_NOISE}
+    return _table(*boards.leads([*_FEW_LABELS, *_REAL_NOISE], means))
 
 
 def records():
     return _table(*boards.records())
-
-
-def untuned_citeseer():
-    return _table(*boards.untuned("citeseer"))
 
 
 def many_labels():

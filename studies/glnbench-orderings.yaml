@@ -1,4 +1,3 @@
-# Sealed, run and reported like leaderboard.yaml.
 title: GLNBench's noisy Cora columns, with 30 draws in place of 3
 question: >-
   Under GLNBench's own protocol, which of the orderings in its published GCN table hold over 30 paired noise draws,

@@ -1,4 +1,3 @@
-# Sealed, run and reported like leaderboard.yaml.
 title: Twenty-two methods under label noise, on Amazon Photo
 question: >-
   With a 2-layer GCN, labels on 80% of the nodes and 8 paired draws of the split and the noise, which methods beat

@@ -1,4 +1,3 @@
-# Sealed, run and reported like leaderboard.yaml.
 title: Twenty-two methods under label noise, on Minesweeper
 question: >-
   On a heterophilous graph of two classes, with a 4-layer residual GCN and 8 paired noise draws, which methods beat

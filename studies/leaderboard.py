@@ -24,42 +24,61 @@ from noisegraph.config import load_config
 
 HERE = Path(__file__).with_suffix("")
 BOARDS = yaml.safe_load((HERE / "boards.yaml").read_text())
+# Every shortlist has the baselines, sieve, and the strongest rival of sieve on the boards of all methods.
+ALWAYS = ("standard", "smoothed_lr", "label_propagation", "correct_and_smooth", "sieve", "erase")
 REPLAYS = 5
 
 
 def run(name, workers):
-    board, folder, record = BOARDS[name], HERE / name, Path("records", name)
+    folder, record = HERE / name, Path("records", name)
+    if (folder / "record.json").exists():
+        sys.exit(f"{name} is finished. To run it again and replace its scores, delete {folder / 'record.json'}.")
+    source = Path(noisegraph.__file__).parent
+    commit = subprocess.check_output(["git", "log", "-1", "--format=%h", "."], cwd=source, text=True).strip()
     if not record.exists():
-        noisegraph.tune(
-            HERE / "search.yaml",
-            folder / "tuned.yaml",
-            trials=board["trials"],
-            draws=board["draws"],
-            also_try=HERE / "published.yaml",
-            overrides=board["search"],
-            workers=workers,
-        )
+        chosen = {"training.method": {"sweep": shortlist(name, workers)}} if "shortlist" in BOARDS[name] else {}
+        tune(name, BOARDS[name]["trials"], workers, chosen)
         (folder / "plan.yaml").write_text(yaml.safe_dump(plan(name), sort_keys=False, width=120))
         study.seal(folder / "plan.yaml", record)
     study.run(record, workers=workers)
     verified = study.verify(record, replay=REPLAYS)
     collect.scores(record).to_csv(folder / "scores.csv", lineterminator="\n")
-    source = Path(noisegraph.__file__).parent
-    commit = subprocess.check_output(["git", "log", "-1", "--format=%h", "."], cwd=source, text=True).strip()
     facts = {"commit": commit, "head": verified.head, "verified": verified.assurances}
     (folder / "record.json").write_text(json.dumps(facts, indent=2) + "\n")
+
+
+def tune(name, trials, workers, overrides):
+    board = BOARDS[name]
+    return noisegraph.tune(
+        HERE / "search.yaml",
+        HERE / name / "tuned.yaml",
+        trials=trials,
+        draws=board["draws"],
+        also_try=HERE / "published.yaml",
+        overrides=board["search"] | overrides,
+        workers=workers,
+    )
+
+
+def shortlist(name, workers):
+    """The methods of every shortlist, and the others whose first trials score best on the noisy validation labels."""
+    pilot = {method: trial.score for method, trial in tune(name, 1, workers, {}).best.items()}
+    others = sorted((method for method in pilot if method not in ALWAYS), key=pilot.get, reverse=True)
+    return [*ALWAYS, *others[: BOARDS[name]["shortlist"]]]
 
 
 def plan(name):
     board = BOARDS[name]
     arm = {"name": name, "runs": f"1-{board['runs']}"}
-    if isinstance(kinds := board["search"]["noise"]["type"], dict):
-        arm["overrides"] = {"noise.type": {"sweep": ["clean", *kinds["sweep"]]}}
-    search = f"A search of {board['trials']} trials for each method, on noisy validation labels and other run ids."
+    if (noise := board["search"]["noise"]["type"]) != "given":
+        arm["overrides"] = {"noise.type": {"sweep": ["clean", *noise["sweep"]]}}
+    seen = [f"A search of {board['trials']} trials for each method, on noisy validation labels and other run ids."]
+    if "shortlist" in board:
+        seen += [f"The first trial of every method. The best {board['shortlist']} joined {', '.join(ALWAYS)}."]
     return {
         "title": f"Tuned methods under label noise: {name}",
         "question": board["question"],
-        "seen": [search, *board["seen"], "No run with this plan's seeds."],
+        "seen": [*seen, *board["seen"], "No run with this plan's seeds."],
         "experiment": "tuned.yaml",
         "arms": [arm],
     }

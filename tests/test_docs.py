@@ -122,7 +122,7 @@ def assert_the_guide_left_fewer_wrong_labels():
     [
         ("sh", "noisegraph list nothing", "noisegraph list nothing"),
         ("sh", "noisegraph run -c configs/cora.yaml --runs 3", "--runs"),
-        ("sh", "noisegraph study stamp studies/leaderboard.yaml", "stamp"),
+        ("sh", "noisegraph study stamp studies/demo.yaml", "stamp"),
         ("sh", "noisegraph run -c configs/gone.yaml", "gone"),
         ("sh", "python benchmarks/sieve.py speed --quickly", "did not match"),
         ("sh", "make coffee", "coffee"),

@@ -1,5 +1,8 @@
 # Each board has a search, and then a sealed study of the tuned methods.
-#   search: changes to search.yaml     trials, draws: each method's budget     runs: the draws of the study
+#   search         The changes to search.yaml.
+#   shortlist      How many methods go on from their first trial. Without it, all do.
+#   trials, draws  The budget of each method's search.
+#   runs           The draws of the study.
 # A board with synthetic noise is tuned on its noisy cells only. Its study adds clean labels.
 
 cora: &few_labels
@@ -36,3 +39,32 @@ cora-80-20: &pooled
 citeseer-80-20:
   <<: *pooled
   search: {dataset: {name: citeseer, val_share: 0.2}, noise: *synthetic}
+
+facebook-pages:
+  question: On a zero-shot classifier's labels for Facebook pages, which methods recover the true classes best?
+  seen: [*developed, "Untuned test scores of sieve and standard on these labels, with other splits."]
+  search:
+    dataset:
+      name: facebook-pages
+      edges: ../../data/facebook-pages/facebook_edges.csv
+      nodes: ../../data/facebook-pages/facebook_target.csv
+      features: ../../data/facebook-pages/facebook.json
+      label: page_type
+      ignore: [facebook_id, page_name]
+      split: [0.6, 0.2, 0.2]
+    noise: {type: given, labels: ../../data/facebook-pages/zero_shot_labels.csv}
+  shortlist: 12
+  trials: 8
+  draws: 1
+  runs: 10
+
+amazon-computers: &many_labels
+  question: With labels on four fifths of the nodes, which methods beat plain cross-entropy?
+  seen: ["Nothing of sieve was chosen on this graph."]
+  search:
+    dataset: {name: amazon-computers, split: [0.6, 0.2, 0.2]}
+    noise: *synthetic
+  shortlist: 12
+  trials: 8
+  draws: 1
+  runs: 10
