@@ -34,7 +34,10 @@ cora-gpt:
 cora-80-20: &pooled
   <<: *few_labels
   question: Does the ranking hold when four fifths of the public split's labels are for training?
+  seen: [*developed, "The tuned board on the public split, and untuned test scores of sieve and standard on this one."]
   search: {dataset: {name: cora, val_share: 0.2}, noise: *synthetic}
+  trials: 8
+  runs: 10
 
 citeseer-80-20:
   <<: *pooled
@@ -67,4 +70,21 @@ amazon-computers: &many_labels
   shortlist: 12
   trials: 8
   draws: 1
-  runs: 10
+  runs: 8
+
+amazon-photo:
+  <<: *many_labels
+  seen: [*developed, "Untuned test scores of 22 methods on this graph, with other seeds."]
+  search:
+    dataset: {name: amazon-photo, split: [0.6, 0.2, 0.2]}
+    noise: *synthetic
+
+# With two classes, pair noise is uniform noise.
+minesweeper:
+  <<: *many_labels
+  question: On a heterophilous graph of two classes, which methods beat plain cross-entropy?
+  seen: [*developed, "Untuned test scores of 22 methods on this graph, with other seeds."]
+  search:
+    dataset: {name: minesweeper, normalize: false}
+    noise: {type: {sweep: [uniform]}, rate: 0.3, seed: 30000}
+    model: {name: gcn, n_layers: 4, self_loop: false, use_residual: true, jk: cat}
