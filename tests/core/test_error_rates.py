@@ -48,9 +48,10 @@ def test_the_probability_of_improvement_is_covered(kind, runs):
     assert runs < 30 or width < 0.4
 
 
-def test_real_gaps_are_still_found():
-    found, unmarked = rates.real_power(10, 50)
-    assert found > 0.5
+@pytest.mark.parametrize(("runs", "documented"), [(10, 0.49), (30, 0.89)])
+def test_real_gaps_are_found_as_often_as_the_manual_says(runs, documented):
+    found, unmarked = rates.real_power(runs, 50)
+    assert found == pytest.approx(documented, abs=0.05)
     assert unmarked > 0.95
 
 
