@@ -16,6 +16,7 @@ from pathlib import Path
 
 import collect
 import pandas as pd
+import torch
 import yaml
 
 import noisegraph
@@ -27,6 +28,7 @@ BOARDS = yaml.safe_load((HERE / "boards.yaml").read_text())
 # Every shortlist has the baselines, sieve, and the strongest rival of sieve on the boards of all methods.
 ALWAYS = ("standard", "smoothed_lr", "label_propagation", "correct_and_smooth", "sieve", "erase")
 REPLAYS = 5
+INSTRUCTIONS = torch.backends.cpu.get_cpu_capability()
 
 
 def run(name, workers):
@@ -43,7 +45,7 @@ def run(name, workers):
     study.run(record, workers=workers)
     verified = study.verify(record, replay=REPLAYS)
     collect.scores(record).to_csv(folder / "scores.csv", lineterminator="\n")
-    facts = {"commit": commit, "head": verified.head, "verified": verified.assurances}
+    facts = {"commit": commit, "instructions": INSTRUCTIONS, "head": verified.head, "verified": verified.assurances}
     (folder / "record.json").write_text(json.dumps(facts, indent=2) + "\n")
 
 
@@ -90,12 +92,18 @@ def replay(name):
     specs = load_config(folder / "tuned.yaml", arm.get("overrides"))
     configs = {(spec.noise.type, spec.training.method): spec.config for spec in specs}
     stored = pd.read_csv(folder / "scores.csv", index_col=collect.CELL).filter(like="run_").stack().dropna()
+    gaps = []
     for (noise, method, metric, column), score in stored.sample(REPLAYS).items():
         result = noisegraph.run_experiment(configs[noise, method], int(column.removeprefix("run_")))
         again = 100 * result["test_cls"][metric]
         print(f"{name}, {noise}, {method}, {column}: stored {score:.2f}, now {again:.2f}")
-        if abs(again - score) > 0.01:
-            sys.exit("The scores differ. They repeat exactly only on the same kind of processor.")
+        gaps.append(abs(again - score))
+    if max(gaps) > 0.01:
+        then = json.loads((folder / "record.json").read_text())["instructions"]
+        sys.exit(
+            "The scores differ. They repeat exactly only on the same kind of processor. "
+            f"This board ran with {then}, and this machine has {INSTRUCTIONS}."
+        )
 
 
 if __name__ == "__main__":

@@ -160,6 +160,9 @@ def test_it_refuses_after_a_change_and_says_which(folder, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(pins, "processor_name", lambda: "an abacus")
         assert_refused("CPU was .*, and is an abacus")
+    with monkeypatch.context() as patch:
+        patch.setattr("torch.backends.cpu.get_cpu_capability", lambda: "AVX9")
+        assert_refused(r"CPU was (.*) \(.*\), and is \1 \(AVX9\)")
     module = sys.modules["noisegraph.datasets.csbm"]
     draw = module._draw
     monkeypatch.setattr(module, "_draw", lambda config: draw(config.model_copy(update={"graph_seed": 1})))

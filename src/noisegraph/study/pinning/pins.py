@@ -55,7 +55,8 @@ def environment() -> dict[str, dict[str, str]]:
     """
     libraries = {"noisegraph": __version__, "python": platform.python_version()}
     libraries |= {name: _installed_version(name) for name in _LIBRARIES}
-    cpu = processor_name() or platform.processor() or "unknown"
+    # The instruction set decides the rounding, and a virtual machine can give several kinds of processor one name.
+    cpu = f"{processor_name() or platform.processor() or 'unknown'} ({torch.backends.cpu.get_cpu_capability()})"
     gpus = ", ".join(torch.cuda.get_device_name(index) for index in range(gpu_count()))
     hardware = {"system": f"{platform.system()} {platform.machine()}", "CPU": cpu, "GPU": gpus or "none"}
     return {"libraries": libraries, "hardware": hardware, "code": digests(own_code())}  # `changes` keeps this order.
