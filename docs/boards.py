@@ -56,7 +56,7 @@ def leads(names, means):
     groups |= {f"**{title}**": _noisy_mean(_columns(*boards)) for title, boards in means.items()}
     rows = []
     for title, runs in groups.items():
-        scores = runs.mean()
+        scores = runs.apply(lambda method: stats.interval(method.dropna()).mean)  # Rounds as the boards' tables do.
         rival = scores.drop("sieve").idxmax()
         lead = stats.interval((runs["sieve"] - runs[rival]).dropna())
         text = f"{lead.mean:+.1f} [{lead.low:+.1f}, {lead.high:+.1f}]".replace("-", "−")
@@ -90,11 +90,13 @@ def records():
                 (
                     f"`{name}`",
                     *(f"{count:,.0f}" for count in counts),
+                    record["instructions"].replace("512", "-512"),
                     f"`{record['commit']}`",
                     f"`{record['head'][:12]}`",
                 )
             )
-    return ("Board", "Methods", "Trials", "Draws", "Scored runs", "Their minutes on one core", "Commit", "Head"), rows
+    budget = ("Methods", "Trials", "Draws", "Scored runs", "Their minutes on one core")
+    return ("Board", *budget, "Processor", "Commit", "Head"), rows
 
 
 def gains():

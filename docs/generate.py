@@ -18,6 +18,7 @@ from noisegraph.params import Among, Range
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 _TYPES = {"integer": "integer", "number": "number", "boolean": "true, false", "string": "text", "array": "list"}
 _FEW_LABELS = ("cora", "citeseer")
+_POOLED_LABELS = ("cora-80-20",)
 _REAL_NOISE = ("cora-gpt", "facebook-pages")
 
 
@@ -55,6 +56,10 @@ def few_labels():
     return _table(*boards.leaderboard(*_FEW_LABELS))
 
 
+def pooled_labels():
+    return _table(*boards.leaderboard(*_POOLED_LABELS))
+
+
 def cora_gpt():
     return _table(*boards.leaderboard("cora-gpt"))
 
@@ -68,8 +73,12 @@ def agreement():
 
 
 def leads():
-    means = {"Mean of the synthetic noise": _FEW_LABELS, "Mean of the real noise": _REAL_NOISE}
-    return _table(*boards.leads([*_FEW_LABELS, *_REAL_NOISE], means))
+    means = {
+        "Mean of the noisy public splits": _FEW_LABELS,
+        "Mean of the noisy 80/20 splits": _POOLED_LABELS,
+        "Mean of the real noise": _REAL_NOISE,
+    }
+    return _table(*boards.leads([*_FEW_LABELS, *_POOLED_LABELS, *_REAL_NOISE], means))
 
 
 def records():

@@ -102,7 +102,8 @@ def replay(name):
         then = json.loads((folder / "record.json").read_text())["instructions"]
         sys.exit(
             "The scores differ. They repeat exactly only on the same kind of processor. "
-            f"This board ran with {then}, and this machine has {INSTRUCTIONS}."
+            f"This board ran with {then}, and this machine has {INSTRUCTIONS}. "
+            "A processor with AVX512 keeps to AVX2 if you set ATEN_CPU_CAPABILITY=avx2."
         )
 
 
