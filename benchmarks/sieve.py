@@ -1,8 +1,8 @@
-"""Measures sieve: python benchmarks/sieve.py real|labellers|leaderboard|graphs|speed|million
+"""Measures sieve: python benchmarks/sieve.py real|labellers|graphs|speed|million
 
 `real` and `labellers` train it on the labels of language models and of made-up labellers, with and without its
-answer to systematic errors. `leaderboard` repeats its cells of the untuned boards beside their stored scores.
-`graphs` compares it with `standard` on the graphs that have many labels. All keep their runs, so they resume.
+answer to systematic errors. `graphs` compares it with `standard` on graphs that the leaderboard lacks.
+These three keep their runs, so they resume.
 """
 
 import argparse
@@ -12,13 +12,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-import pandas as pd
 from labellers import DATA, FILES, LABELLERS, graph
 
 import noisegraph
 from noisegraph import stats
 
-GRAPHS = ("dblp", "amazon-photo", "blogcatalog", "flickr", "minesweeper", "tolokers")
+GRAPHS = ("dblp", "blogcatalog", "flickr", "tolokers")
 CONFIG = {"seed": 2027, "device": "cpu", "model": {"name": "gcn"}, "training": {"method": "sieve"}}
 NOISY = {"type": {"sweep": ["uniform", "pair"]}, "rate": 0.3, "seed": 2027}
 SPLIT = {"split": [0.6, 0.2, 0.2]}
@@ -26,11 +25,10 @@ WITH_AND_WITHOUT = {"sieve_params.extra_errors": {"sweep": [0, 0.15]}}
 
 
 def scores(config, folder, runs, overrides=None):
-    """Each run's test score in percent."""
+    """Each run's test accuracy in percent."""
     noisegraph.run_sweep(config, folder, overrides=overrides, num_runs=runs, no_checkpoint=True)
     table = noisegraph.load_results(folder)
-    metric = "test_roc_auc" if config["dataset"]["name"] == "minesweeper" else "test_accuracy"
-    return table.assign(score=100 * table[metric])
+    return table.assign(score=100 * table.test_accuracy)
 
 
 def with_and_without(label, config, folder, runs):
@@ -72,17 +70,6 @@ def accuracy(config, data, run_id):
     return 100 * noisegraph.run_experiment(config, run_id, data=data)["test_cls"]["accuracy"]
 
 
-def leaderboard(args):
-    stored = pd.read_csv(Path(__file__).parents[1] / "studies" / "leaderboard-scores.csv")
-    for _, row in stored[stored.method == "sieve"].iterrows():
-        before, seed = row.filter(like="run_").to_numpy(float), 2028
-        noise = {"type": row.noise_type} | ({} if row.noise_type == "clean" else {"rate": 0.3, "seed": seed})
-        dataset = {"name": row.dataset} | ({"normalize": False} if row.dataset == "minesweeper" else {})
-        folder = Path(args.results, "leaderboard", row.dataset, row.noise_type)
-        now = scores(CONFIG | {"seed": seed, "dataset": dataset, "noise": noise}, folder, len(before)).score
-        print(f"{row.dataset}, {row.noise_type}: {before.mean():.2f} stored, {now.mean():.2f} now", flush=True)
-
-
 def graphs(args):
     overrides = {
         "dataset.name": {"sweep": GRAPHS},
@@ -121,7 +108,7 @@ def timed(label, dataset, run_id=1):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (real, labellers, leaderboard, graphs, speed, million)}
+    parts = {part.__name__: part for part in (real, labellers, graphs, speed, million)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--results", default="results/sieve")
