@@ -59,7 +59,7 @@ def leads(names, means):
         scores = runs.apply(lambda method: stats.interval(method.dropna()).mean)  # Rounds as the boards' tables do.
         rival = scores.drop("sieve").idxmax()
         lead = stats.interval((runs["sieve"] - runs[rival]).dropna())
-        text = f"{lead.mean:+.1f} [{lead.low:+.1f}, {lead.high:+.1f}]".replace("-", "−")
+        text = f"{lead.mean:+z.1f} [{lead.low:+z.1f}, {lead.high:+z.1f}]".replace("-", "−")
         rows.append((title, str(len(runs)), f"{scores['sieve']:.1f}", f"`{rival}`, {scores[rival]:.1f}", text))
     return ("Column", "Draws", "`sieve`", "Best rival", "Paired lead"), rows
 
