@@ -18,7 +18,7 @@ from noisegraph.params import Among, Range
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 _TYPES = {"integer": "integer", "number": "number", "boolean": "true, false", "string": "text", "array": "list"}
 _FEW_LABELS = ("cora", "citeseer")
-_POOLED_LABELS = ("cora-80-20",)
+_POOLED_LABELS = ("cora-80-20", "citeseer-80-20")
 _REAL_NOISE = ("cora-gpt", "facebook-pages")
 
 
