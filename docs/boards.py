@@ -34,17 +34,12 @@ PUBLISHED = {
 
 def leaderboard(*names):
     """The methods of these boards, in the order of their mean over the noisy columns, with the time of a run."""
+    columns = _columns(*names)
+    cells = [_cells(runs) for runs in columns.values()]
     seconds = pd.concat(map(_scores, names)).groupby("method").seconds.mean()
-    header, rows = _ranking(_columns(*names))
-    return (*header, "Seconds"), [(*row, f"{seconds[method]:.2f}") for method, row in rows.items()]
-
-
-def untuned(*datasets):
-    """The same table for the boards on which no method was tuned."""
-    table = pd.read_csv(STUDIES / "leaderboard-scores.csv")
-    groups = {name: _groups(table[table.dataset == name]) for name in datasets}
-    header, rows = _ranking({(name, noise): runs for name in datasets for noise, runs in groups[name].items()})
-    return header, list(rows.values())
+    order = _noisy_mean(columns).mean().sort_values(ascending=False, kind="stable").index
+    rows = [(f"`{method}`", *(column[method] for column in cells), f"{seconds[method]:.2f}") for method in order]
+    return ("Method", *(_title(*column) for column in columns), "Seconds"), rows
 
 
 def leads(names, means):
@@ -141,14 +136,6 @@ def _columns(*names):
 
 def _title(name, noise):
     return f"`{name}`" if noise == "given" else f"`{name}`, {noise}"
-
-
-def _ranking(columns):
-    """A header, and each method's row, in the order of the methods' means over the noisy columns."""
-    cells = [_cells(runs) for runs in columns.values()]
-    order = _noisy_mean(columns).mean().sort_values(ascending=False, kind="stable").index
-    rows = {method: (f"`{method}`", *(column[method] for column in cells)) for method in order}
-    return ("Method", *(_title(*column) for column in columns)), rows
 
 
 def _noisy_mean(columns):

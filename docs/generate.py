@@ -19,6 +19,7 @@ _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusi
 _TYPES = {"integer": "integer", "number": "number", "boolean": "true, false", "string": "text", "array": "list"}
 _FEW_LABELS = ("cora", "citeseer")
 _POOLED_LABELS = ("cora-80-20", "citeseer-80-20")
+_MANY_LABELS = ("amazon-computers", "amazon-photo", "minesweeper")
 _REAL_NOISE = ("cora-gpt", "facebook-pages")
 
 
@@ -60,6 +61,18 @@ def pooled_labels():
     return _table(*boards.leaderboard(*_POOLED_LABELS))
 
 
+def amazon_computers():
+    return _table(*boards.leaderboard("amazon-computers"))
+
+
+def amazon_photo():
+    return _table(*boards.leaderboard("amazon-photo"))
+
+
+def minesweeper():
+    return _table(*boards.leaderboard("minesweeper"))
+
+
 def cora_gpt():
     return _table(*boards.leaderboard("cora-gpt"))
 
@@ -73,20 +86,19 @@ def agreement():
 
 
 def leads():
+    synthetic = (*_FEW_LABELS, *_POOLED_LABELS, *_MANY_LABELS)
     means = {
         "Mean of the noisy public splits": _FEW_LABELS,
         "Mean of the noisy 80/20 splits": _POOLED_LABELS,
+        "Mean of the noisy boards with many labels": _MANY_LABELS,
+        "Mean of all the synthetic noise": synthetic,
         "Mean of the real noise": _REAL_NOISE,
     }
-    return _table(*boards.leads([*_FEW_LABELS, *_POOLED_LABELS, *_REAL_NOISE], means))
+    return _table(*boards.leads([*synthetic, *_REAL_NOISE], means))
 
 
 def records():
     return _table(*boards.records())
-
-
-def many_labels():
-    return _table(*boards.untuned("amazon-photo", "minesweeper"))
 
 
 def gains():

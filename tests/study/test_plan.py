@@ -177,6 +177,5 @@ def test_an_empty_folder_is_filled_and_not_replaced(tmp_path, monkeypatch):
 @pytest.mark.parametrize("path", sorted((ROOT / "studies").glob("*.yaml")), ids=lambda path: path.name)
 def test_the_shipped_plans_are_valid(path):
     drafts, _ = expansion.expand(read_plan(path))
-    warned = {warning.split()[0] for draft in drafts if draft.spec for warning in draft.spec.warnings}
-    # Like GLNBench, that plan lets GCOD sample two hops for a deeper model, as the leaderboard page says.
-    assert warned == ({"gcod_params.num_neighbors"} if path.stem == "leaderboard-minesweeper" else set())
+    assert drafts
+    assert not [warning for draft in drafts if draft.spec for warning in draft.spec.warnings]
